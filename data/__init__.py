@@ -1,0 +1,1 @@
+"""Clocks, CpG positions and loci that ship with seqclock; `tools/` rebuilds them."""

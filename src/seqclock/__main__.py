@@ -1,0 +1,3 @@
+from seqclock.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One typed public function per command."""

@@ -1,0 +1,1 @@
+"""From observations to estimates: one module per model family, and one file format."""

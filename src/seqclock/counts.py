@@ -1,0 +1,71 @@
+"""What every sequencing reader returns: methylated and total fragments per CpG."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqclock.genome.regions import Amplicon
+
+
+class Sites(NamedTuple):
+    """The covered CpGs of one contig, in order, with both strands added up."""
+
+    position: NDArray[np.int32]  # 1-based, of the C on the + strand
+    methylated: NDArray[np.uint32]
+    total: NDArray[np.uint32]
+
+
+class Share(NamedTuple):
+    """So many out of so many."""
+
+    count: int
+    total: int
+
+    @property
+    def rate(self) -> float:
+        return self.count / self.total if self.total else float("nan")
+
+
+@dataclass(frozen=True)
+class AmpliconReads:
+    """What the fragments on one amplicon showed."""
+
+    amplicon: Amplicon
+    top_fragments: int
+    bottom_fragments: int
+    conversion: Share  # converted cytosines outside CpGs
+    patterns: dict[str, int]  # fragments per pattern of C and T over the insert's CpGs
+
+
+@dataclass(frozen=True)
+class Library:
+    """What alignments tell beyond their counts. It describes the reads that were scanned."""
+
+    assay: str  # wgbs, capture, amplicon or rrbs
+    chemistry: str  # bisulfite (EM-seq too), taps (5-base too) or native (MM and ML tags)
+    reads: int
+    lost: dict[str, int]  # reads dropped, by filter
+    duplicates: int  # flagged reads, whether dropped or kept
+    conversion: Share | None = None  # converted cytosines outside CpGs; None if not measurable
+    conversion_method: str = ""
+    spike_ins: dict[str, Share] = field(default_factory=dict)  # lambda, pUC19: converted CpGs
+    mbias: NDArray[np.int64] | None = None  # [read 1 or 2, cycle, (methylated, total)]
+    contig_reads: dict[str, int] = field(default_factory=dict)  # whole file, canonical names
+    on_target: Share | None = None  # fragments on the panel, if there is one
+    amplicons: tuple[AmpliconReads, ...] = ()
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One sample's calls. CpGs that no fragment covers have no row."""
+
+    sites: dict[str, Sites]  # by contig, as the input spells it
+    build: str | None  # hg19 or hg38; None for any other reference
+    format: str  # as users know it: "BAM", "Bismark coverage"
+    library: Library | None = None
+    variants: dict[str, NDArray[np.int32]] = field(default_factory=dict)  # CpGs lost to C>T
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,77 @@
+"""Where seqclock's own files lie, and how outputs are written without loss."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from seqclock.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathArg = str | os.PathLike[str]
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def bundled(*parts: str) -> Path:
+    """A file or folder under `data/`."""
+    return Path(str(files("seqclock.data"))).joinpath(*parts)
+
+
+def as_paths(paths: PathArg | Iterable[PathArg]) -> list[Path]:
+    """One path or several, as the public functions take them."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+
+
+def check_output(output: Path, inputs: Iterable[PathArg | None] = ()) -> None:
+    """Refuse, before the slow work, an output that cannot be written or is also an input."""
+    if output.is_dir():
+        raise InputError(output, "this is a folder", "name a file to write")
+    if not os.access(output.parent, os.W_OK):
+        raise InputError(output, "its folder is missing or read-only", "choose another place")
+    if any(path and Path(path).resolve() == output.resolve() for path in inputs):
+        raise UsageError(f"{output} is both an input and the output; choose another name")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A hidden path, with the same suffixes, that becomes `path` only if the block succeeds."""
+    partial = path.with_name(f".partial-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def as_text_cell(value: object) -> object:
+    """Put a quote before text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def format_table(table: pd.DataFrame) -> str:
+    """A result table as TSV, without its index. Missing values are empty cells."""
+    safe = table.rename(columns=as_text_cell)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(as_text_cell)
+    return safe.to_csv(sep="\t", index=False, lineterminator="\n")
+
+
+def write_text(text: str, path: Path) -> None:
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    write_text(format_table(table), path)

@@ -1,0 +1,1 @@
+"""Builds, contig names, regions and the positions of CpGs."""

@@ -1,0 +1,1 @@
+"""Checks on amplicons, samples and controls."""

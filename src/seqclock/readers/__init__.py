@@ -1,0 +1,1 @@
+"""From users' files to counts, array levels and sample sheets."""

@@ -1,0 +1,1 @@
+"""Counts from BAM, CRAM and SAM."""

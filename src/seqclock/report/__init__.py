@@ -1,0 +1,1 @@
+"""Result tables, the HTML report, MultiQC files and provenance."""

@@ -1,0 +1,1 @@
+"""Fitting, evaluation, calibration and association tests."""

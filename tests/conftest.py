@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from seqclock.cli.main import main
+from seqclock.observations import Observations
+from seqclock.training.cohort import Cohort
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data; see docs/development.md."""
+    folder = os.environ.get("SEQCLOCK_TEST_DATA")
+    if not folder:
+        pytest.skip("SEQCLOCK_TEST_DATA is not set")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def blood(data):
+    """The real blood cohort, with its `split`, `study` and `gpage30` columns."""
+    betas = pd.read_parquet(data / "cohorts/blood.betas.parquet")
+    samples = pd.read_csv(data / "cohorts/blood.samples.tsv", sep="\t", index_col="sample")
+    return Cohort(Observations.exact(samples.index, betas.columns, betas.to_numpy()), samples)
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Run the command line in this process. A traceback fails the test."""
+
+    def run_seqclock(*arguments):
+        return CliRunner().invoke(main, [str(word) for word in arguments], catch_exceptions=False)
+
+    return run_seqclock
