@@ -1,0 +1,39 @@
+"""What a caller may ask of a training method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from seqclock import __version__
+from seqclock.clocks.base import ClockInfo
+from seqclock.readers.options import all_cores
+from seqclock.training.cohort import Cohort
+from seqclock.training.donors import donor_digests
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each method reads the options that concern it."""
+
+    name: str = "custom"
+    tissue: str = "blood"
+    seed: int = 0
+    threads: int = field(default_factory=all_cores)
+    device: str = "auto"  # pairwise and risk: cpu, cuda, or auto for a GPU if there is one
+    cpgs: int = 30  # gp: the clusters, each of which gives one CpG
+    regions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # regional: their features
+
+    def info(self, cohort: Cohort, features: Sequence[str], method: str, **own: Any) -> ClockInfo:
+        """The record of a clock that `method` fitted. `own` sets other fields of ClockInfo."""
+        count, ages = len(cohort.samples), cohort.ages
+        fields: dict[str, Any] = {
+            "name": self.name,
+            "tissue": self.tissue,
+            "source": f"seqclock {__version__} train --method {method}, on {count:,} samples",
+            "terms": "those of its training data",
+            "age_range": (float(ages.min()), float(ages.max())),
+            "donors": donor_digests(cohort, features),
+        }
+        return ClockInfo(**fields | own)
