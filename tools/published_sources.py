@@ -1,0 +1,70 @@
+"""The published weights that the build scripts read: biolearn's wheel and the public data."""
+
+import argparse
+import ast
+import io
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+
+DATA = Path(__file__).parents[1] / "data"
+
+# Our names, and biolearn's.
+GP_MODELS = {
+    "gpage10": "GPAge10",
+    "gpage30": "GPAge30",
+    "gpage71": "GPAge71",
+    "gpage-a": "GPAgeA",
+    "gpage-b": "GPAgeB",
+    "gpage-c": "GPAgeC",
+}
+LINEAR_FILES = {
+    "horvath": "Horvath1.csv",
+    "skinblood": "Horvath2.csv",
+    "hannum": "Hannum.csv",
+    "phenoage": "PhenoAge.csv",
+    "vidalbralo": "VidalBralo.csv",
+}
+GRIMAGE_FILE = "GrimAgeV1.csv"
+CELLS_FILE = "450K_reinius_12_reference.csv"
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
+    parser.add_argument(
+        "--biolearn",
+        type=Biolearn,
+        required=True,
+        metavar="WHEEL",
+        help="from `pip download --no-deps biolearn==0.9.1`",
+    )
+    return parser
+
+
+class Biolearn:
+    """biolearn's wheel, read without installing or running it."""
+
+    def __init__(self, path: str) -> None:
+        self.wheel = zipfile.ZipFile(path)
+
+    def read(self, name: str) -> bytes:
+        return self.wheel.read(f"biolearn/data/{name}")
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_csv(io.BytesIO(self.read(name)), index_col=0)
+
+    def definition(self, model: str) -> dict:
+        """The `model` entry of a definition that holds only literals."""
+        for node in ast.walk(ast.parse(self.wheel.read("biolearn/model.py"))):
+            if isinstance(node, ast.Dict):
+                for key, value in zip(node.keys, node.values, strict=True):
+                    if isinstance(key, ast.Constant) and key.value == model:
+                        return ast.literal_eval(value)["model"]
+        raise KeyError(model)
+
+
+def sperm_regions(data: Path) -> pd.DataFrame:
+    """The sperm clock's table: a row for the intercept, then one per region."""
+    return pd.read_csv(data / "clocks/sperm_jenkins2018.tsv", sep="\t", index_col="region")
