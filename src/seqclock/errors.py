@@ -26,6 +26,10 @@ class InputError(SeqclockError):
         return f"{self.path}: {self.cause}; {self.remedy}"
 
 
+class NoReadsError(InputError):
+    """A sound file with nothing to count: a fault in a sample, but what a blank should be."""
+
+
 def describe(error: SeqclockError | OSError) -> str:
     """The one line that a user sees."""
     if isinstance(error, OSError) and error.strerror:
