@@ -22,7 +22,7 @@ from seqclock.files import PathArg, atomic_path
 SUFFIX = ".clock"
 FORMAT = "seqclock clock"
 VERSION = 1
-FAMILIES = ("gp", "linear", "bage", "counts", "pairwise", "risk")
+FAMILIES = ("gp", "linear", "regional", "bage", "counts", "pairwise", "risk")
 MAX_BYTES = 1 << 30  # unpacked
 MAX_HEADER_BYTES = 64 << 20
 

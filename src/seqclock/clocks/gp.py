@@ -1,0 +1,102 @@
+"""Gaussian process regression with an RBF kernel, as in GP-age, from weights solved in advance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from seqclock.clocks.levels import Doubt, LevelClock, Response, require
+from seqclock.observations import Floats, Observations
+
+_PATH_STEPS = 8  # of the integral behind contributions
+_JITTER = 1e-6  # keeps the levels' covariance invertible
+
+
+def rbf(left: Floats, right: Floats) -> Floats:
+    """exp(-distance^2 / 2) between the rows of two matrices, built in place."""
+    kernel = left @ right.T
+    kernel -= (left**2).sum(axis=1)[:, None] / 2
+    kernel -= (right**2).sum(axis=1) / 2
+    return np.exp(kernel, out=kernel)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GaussianProcessClock(LevelClock):
+    """offset + the sum over donors of weight x exp(-|(level - input) / lengthscale|^2 / 2)."""
+
+    family: ClassVar[str] = "gp"
+
+    inputs: Floats  # training donors x features
+    weights: Floats  # kernel variance x (K + noise I)^-1 (ages - offset)
+    lengthscale: Floats | float  # one, or one per feature
+    offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.offset)
+        require(self.weights, len(self.inputs))
+        require(self.inputs, len(self.weights), len(self.features))
+        require(self.lengthscale * np.ones(len(self.features)), len(self.features))
+        if np.min(self.lengthscale) <= 0 or len(self.inputs) < 2:
+            raise ValueError("a Gaussian process needs donors and a positive lengthscale")
+
+    def respond(self, level: Floats) -> Response:
+        scaled = self.filled(level) / self.lengthscale
+        terms = rbf(scaled, self._scaled_inputs)
+        terms *= self.weights
+        total = terms.sum(axis=1)
+        gradient = (terms @ self._scaled_inputs - total[:, None] * scaled) / self.lengthscale
+        return Response(self.offset + total, gradient)
+
+    def doubt(self, observations: Observations, response: Response) -> Doubt:
+        """Noise carries a sample away from every donor, and so biases it towards `offset`.
+
+        So the interval is built where the true levels probably lie, given the reads and the way
+        in which the training donors' levels vary together.
+        """
+        centre, variance = response.value.copy(), np.zeros_like(response.value)
+        rows = np.isfinite(observations.molecules).any(axis=1)
+        if rows.any():
+            level, covariances = self._true_levels(observations.take(rows))
+            centre[rows], influence = self.respond(level)
+            variance[rows] = np.einsum("si,sij,sj->s", influence, covariances, influence)
+        return Doubt(centre, variance)
+
+    def contributions(self, observations: Observations) -> Floats:
+        """Integrated gradients from `fill`; they add up to the estimate's distance from there."""
+        nodes, weights = np.polynomial.legendre.leggauss(_PATH_STEPS)
+        parts = []
+        for batch in self.batches(observations):
+            step = self.filled(batch.level) - self.fill
+            slopes = [self.respond(self.fill + step * (node + 1) / 2).influence for node in nodes]
+            parts.append(step * np.tensordot(weights / 2, slopes, 1))
+        return np.vstack(parts)
+
+    def _true_levels(self, observations: Observations) -> tuple[Floats, Floats]:
+        """Each sample's Gaussian posterior: means and covariances."""
+        mean, prior_precision = self._prior
+        level = np.broadcast_to(mean, observations.level.shape)
+        molecules = np.where(observations.seen, observations.molecules, 1)
+        deviation = np.nan_to_num(observations.level - mean)
+        # A read's variance depends on the true level, so the second pass uses the first's.
+        for _ in range(2):
+            bounded = level.clip(0.03, 0.97)
+            precision = observations.seen / (bounded * (1 - bounded) / molecules + _JITTER**2)
+            covariances = np.linalg.inv(prior_precision + precision[:, None] * np.eye(len(mean)))
+            level = mean + np.einsum("sij,sj->si", covariances, precision * deviation)
+        return level, covariances
+
+    @cached_property
+    def _scaled_inputs(self) -> Floats:
+        return self.inputs.astype(float) / self.lengthscale
+
+    @cached_property
+    def _prior(self) -> tuple[Floats, Floats]:
+        covariance = np.atleast_2d(np.cov(self.inputs, rowvar=False))
+        # With few donors for the sites, their correlations are trusted less.
+        trust = len(self.inputs) / (len(self.inputs) + len(self.features))
+        shrunk = trust * covariance + np.diag((1 - trust) * np.diag(covariance) + _JITTER)
+        return self.inputs.mean(axis=0, dtype=float), np.linalg.inv(shrunk)

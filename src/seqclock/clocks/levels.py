@@ -1,0 +1,225 @@
+"""Clocks that take levels as exact, as array clocks do: their intervals and when they withhold."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from seqclock.clocks.base import Clock, Estimate
+from seqclock.observations import Floats, Observations
+
+Z95 = 1.959964
+MIN_SITES_PERCENT = 80
+
+_BATCH = 256  # samples at a time, which bounds a Gaussian process's memory
+_FURTHEST_DONOR = 5.0  # standard deviations from the donors' mean
+_NAMED_SITES = 3
+
+
+class Response(NamedTuple):
+    """The clock's arithmetic on some samples."""
+
+    value: Floats
+    influence: Floats  # samples x features: change of the value per unit of level
+
+
+class Doubt(NamedTuple):
+    """What complete and exact levels would have given: its likeliest value and its variance."""
+
+    centre: Floats
+    variance: Floats
+
+
+def empty() -> Floats:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LevelClock(Clock):
+    """A function of levels. `site_statistics` gives `fill`, `trend` and `spread`."""
+
+    fill: Floats  # the level that stands in for an unseen site
+    trend: Floats  # change of level per standard deviation of the donors' outcome
+    spread: Floats  # how far donors lie from `fill` apart from that trend (root mean square)
+    # Half the width of the 95% interval on exact levels, interpolated between these estimates.
+    # Empty for a score that has no truth to be measured against.
+    error_at: Floats = field(default_factory=empty)
+    error_half_width: Floats = field(default_factory=empty)
+    caveats: tuple[str, ...] = ()  # noted on every estimate
+
+    def __post_init__(self) -> None:
+        for values in (self.fill, self.trend, self.spread):
+            require(values, len(self.features))
+        for values in (self.error_at, self.error_half_width):
+            require(values, len(self.error_at))
+        if (np.diff(self.error_at) < 0).any() or (self.error_half_width < 0).any():
+            raise ValueError("errors must be positive and in order")
+        if not all(isinstance(caveat, str) for caveat in self.caveats):
+            raise TypeError("a caveat is not text")
+
+    @abstractmethod
+    def respond(self, level: Floats) -> Response:
+        """The authors' arithmetic on samples x `features`, with NaN where a site is unseen."""
+
+    def values(self, observations: Observations) -> Floats:
+        """The bare arithmetic, with no interval and nothing withheld."""
+        return np.concatenate([self.respond(b.level).value for b in self.batches(observations)])
+
+    def estimate(self, observations: Observations) -> list[Estimate]:
+        return [each for batch in self.batches(observations) for each in self._estimate(batch)]
+
+    def batches(self, observations: Observations) -> list[Observations]:
+        """The clock's features in double precision, a few samples at a time."""
+        own = observations.select(self.features)
+        seen = own.seen & ~np.isnan(own.level)
+        level = np.where(seen, own.level, np.nan).astype(float)
+        molecules = np.where(seen, own.molecules, 0).astype(float)
+        slices = [slice(start, start + _BATCH) for start in range(0, len(level) or 1, _BATCH)]
+        return [Observations(own.samples[s], own.features, level[s], molecules[s]) for s in slices]
+
+    def filled(self, level: Floats) -> Floats:
+        return np.where(np.isnan(level), self.fill, level)
+
+    def read_variance(self, observations: Observations) -> Floats:
+        """Each level's sampling variance; zero on arrays and at unseen sites."""
+        molecules = np.where(observations.seen, observations.molecules, np.inf)
+        # Two imagined molecules keep "0 of 3 reads" from passing as exact.
+        pull = 2 / (molecules + 2)
+        level = (1 - pull) * self.filled(observations.level) + pull * self.fill.clip(0.1, 0.9)
+        return (level * (1 - level)).clip(0) / molecules
+
+    def doubt(self, observations: Observations, response: Response) -> Doubt:
+        """Reads add unbiased noise, and so does imputation; each is weighted by influence."""
+        noise = (response.influence**2 * self.read_variance(observations)).sum(axis=1)
+        return Doubt(response.value, noise + self._imputation_variance(observations, response))
+
+    def gaps(self, seen: np.ndarray) -> str:
+        """Why one sample's sites are too few; empty if they are enough."""
+        return too_few_sites(int(seen.sum()), len(seen))
+
+    def _imputation_variance(self, observations: Observations, response: Response) -> Floats:
+        """Unseen sites share the trend, so their errors add up rather than cancel."""
+        lost = np.where(observations.seen, 0, response.influence)
+        kept = response.influence - lost
+        offset = (kept * (self.filled(observations.level) - self.fill)).sum(axis=1)
+        signal = kept @ self.trend
+        # The very young and the very old lie furthest from the levels that are filled in.
+        distance = np.divide(offset, signal, out=np.ones_like(offset), where=signal != 0)
+        along_trend = lost @ self.trend * np.abs(distance).clip(1, _FURTHEST_DONOR)
+        return along_trend**2 + lost**2 @ self.spread**2
+
+    def _own_error(self, value: Floats) -> Floats:
+        """The standard deviation of the clock's error on exact levels."""
+        if not len(self.error_at):
+            return np.zeros_like(value)
+        return np.interp(value, self.error_at, self.error_half_width) / Z95
+
+    def _tolerance(self, response: Response) -> Floats:
+        """The clock's own error; for a bare score, half of its spread between donors."""
+        if not self.error_half_width.any():
+            return np.abs(response.influence @ self.trend) / 2
+        return np.maximum(self._own_error(response.value), self.error_half_width.mean() / Z95)
+
+    def _estimate(self, batch: Observations) -> list[Estimate]:
+        response = self.respond(batch.level)
+        value, doubt = response.value, self.doubt(batch, response)
+        # A biased estimate lies off the centre; the interval holds both.
+        own = Z95 * self._own_error(value)
+        reach = Z95 * np.sqrt(self._own_error(doubt.centre) ** 2 + doubt.variance)
+        lower = np.minimum(value - own, doubt.centre - reach)
+        upper = np.maximum(value + own, doubt.centre + reach)
+        if self.info.unit == "years":
+            lower = np.maximum(lower, np.minimum(value, 0))
+        errors = zip(
+            self._tolerance(response),
+            np.sqrt(self._imputation_variance(batch, response)),
+            np.sqrt((doubt.centre - value) ** 2 + doubt.variance),
+            strict=True,
+        )
+        answers = zip(value.tolist(), lower.tolist(), upper.tolist(), strict=True)
+        rows = zip(answers, errors, batch.molecules, response.influence, strict=True)
+        return [self._judge(answer, _Errors(*error), *rest) for answer, error, *rest in rows]
+
+    def _judge(
+        self,
+        answer: tuple[float, float, float],
+        errors: _Errors,
+        molecules: Floats,
+        influence: Floats,
+    ) -> Estimate:
+        seen = molecules > 0
+        used, unit = int(seen.sum()), self.info.unit
+        if reason := self.gaps(seen):
+            return withheld(used, reason)
+        if not np.isfinite(answer).all():
+            return withheld(used, "the clock's arithmetic overflows on these levels")
+
+        limit = f"the limit is {errors.tolerated:.2g}"
+        notes = []
+        if not seen.all():
+            imputed = f"imputed {self._name_unseen(seen, influence)}"
+            notes.append(f"{imputed}, which adds {errors.imputation:.2g} {unit} of error ({limit})")
+            if errors.imputation > errors.tolerated:
+                return withheld(used, *notes)
+
+        is_thin = np.isfinite(molecules[seen]).any() and errors.added > errors.tolerated
+        if is_thin:
+            notes.append(f"thin reads add {errors.added:.1f} {unit} of error")
+            youngest, oldest = self.info.age_range or (-np.inf, np.inf)
+            if unit == "years" and errors.added > max(
+                (oldest - youngest) / 4, 2 * errors.tolerated
+            ):
+                return withheld(used, *notes, "the reads are too few for this clock")
+        is_doubtful = is_thin or errors.imputation > errors.tolerated / 2
+        return Estimate(*answer, used, "warn" if is_doubtful else "pass", (*notes, *self.caveats))
+
+    def _name_unseen(self, seen: np.ndarray, influence: Floats) -> str:
+        unseen = np.flatnonzero(~seen)
+        weight = (np.abs(influence) * np.hypot(self.trend, self.spread))[unseen]
+        names = [self.features[site] for site in unseen[np.argsort(-weight)[:_NAMED_SITES]]]
+        more = f" and {len(unseen) - len(names)} more" if len(unseen) > len(names) else ""
+        return f"{len(unseen)} of {len(seen)} sites ({', '.join(names)}{more})"
+
+
+class _Errors(NamedTuple):
+    """One sample's errors, as standard deviations."""
+
+    tolerated: float
+    imputation: float
+    added: float  # by reads and imputation together, bias included
+
+
+def withheld(sites_used: int, *notes: str) -> Estimate:
+    return Estimate(sites_used=sites_used, status="fail", notes=notes)
+
+
+def too_few_sites(used: int, total: int) -> str:
+    """The note for a sample with too few sites; empty if it has enough."""
+    needed = -(-total * MIN_SITES_PERCENT // 100)
+    if used >= needed:
+        return ""
+    return f"{used} of {total} sites are measured, and {needed} ({MIN_SITES_PERCENT}%) are needed"
+
+
+def require(values: Floats | float, *shape: int) -> None:
+    """Refuse a field, as from a damaged file, that is not finite numbers of this shape."""
+    is_plain = isinstance(values, np.ndarray | np.generic | float | int)
+    if not is_plain or np.shape(values) != shape or not np.isfinite(values).all():
+        raise ValueError(f"expected finite numbers of shape {shape}")
+    if np.iscomplexobj(values):
+        raise TypeError("expected real numbers")
+
+
+def site_statistics(level: Floats, outcome: Floats) -> dict[str, Floats]:
+    """`fill`, `trend` and `spread`, from donors x features (NaN where unseen) and their ages."""
+    seen = ~np.isnan(level)
+    donors = seen.sum(axis=0).clip(1)
+    fill = np.nansum(level, axis=0, dtype=float) / donors
+    centred = np.where(seen, level - fill, 0)
+    standard = (outcome - outcome.mean()) / (outcome.std() or 1)
+    trend = standard @ centred / donors
+    variance = (centred**2).sum(axis=0) / donors
+    return {"fill": fill, "trend": trend, "spread": np.sqrt((variance - trend**2).clip(0))}

@@ -1,0 +1,110 @@
+"""Weighted sums of levels, with optional squares, an age transform and a model for the young."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from seqclock.clocks.levels import LevelClock, Response, require
+from seqclock.observations import Floats, Observations
+
+ADULT_AGE = 20.0
+
+
+def _identity(score: Floats) -> tuple[Floats, Floats]:
+    return score, np.ones_like(score)
+
+
+def _horvath(score: Floats) -> tuple[Floats, Floats]:
+    """Logarithmic up to adulthood, and linear after it."""
+    slope = (1 + ADULT_AGE) * np.exp(np.minimum(score, 0))
+    return np.where(score < 0, slope - 1, slope * score + ADULT_AGE), slope
+
+
+# Each turns a sum into the value and its slope.
+TRANSFORMS = {"identity": _identity, "horvath": _horvath}
+
+
+class _Model(NamedTuple):
+    intercept: float
+    weights: Floats
+    squares: Floats | None
+
+    def terms(self, level: Floats) -> Floats:
+        return level * (self.weights + (0 if self.squares is None else self.squares * level))
+
+    def score(self, level: Floats) -> Floats:
+        return self.intercept + self.terms(level).sum(axis=-1)
+
+    def gradient(self, level: Floats) -> Floats:
+        return self.weights + (0 if self.squares is None else 2 * self.squares * level)
+
+    def shares(self, level: Floats, fill: Floats, change: Floats) -> Floats:
+        """A change of value, shared out in proportion to the terms' changes from `fill`."""
+        terms = self.terms(level) - self.terms(fill)
+        total = terms.sum(axis=1)
+        scale = np.divide(change, total, out=np.ones_like(total), where=np.abs(total) > 1e-9)
+        return terms * scale[:, None]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearClock(LevelClock):
+    """transform(intercept + weights . level + squares . level^2).
+
+    With `young_weights`, a value of 20 or under gives way to exp(young sum) - `young_offset`.
+    """
+
+    family: ClassVar[str] = "linear"
+
+    intercept: float
+    weights: Floats
+    squares: Floats | None = None
+    transform: str = "identity"
+    young_intercept: float = 0.0
+    young_weights: Floats | None = None
+    young_squares: Floats | None = None
+    young_offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for number in (self.intercept, self.young_intercept, self.young_offset):
+            require(number)
+        require(self.weights, len(self.features))
+        for values in (self.squares, self.young_weights, self.young_squares):
+            if values is not None:
+                require(values, len(self.features))
+        if self.transform not in TRANSFORMS:
+            raise ValueError(f"unknown transform {self.transform!r}")
+
+    def respond(self, level: Floats) -> Response:
+        level = self.filled(level)
+        value, slope = TRANSFORMS[self.transform](self._adult.score(level))
+        influence = slope[:, None] * self._adult.gradient(level)
+        if young := self._young:
+            rows = value <= ADULT_AGE
+            with np.errstate(over="ignore", invalid="ignore"):
+                growth = np.exp(young.score(level[rows]))
+                influence[rows] = growth[:, None] * young.gradient(level[rows])
+            value[rows] = growth - self.young_offset
+        return Response(value, influence)
+
+    def contributions(self, observations: Observations) -> Floats:
+        level = self.filled(np.vstack([batch.level for batch in self.batches(observations)]))
+        change = self.respond(level).value - self.respond(self.fill[None]).value
+        shares = self._adult.shares(level, self.fill, change)
+        if young := self._young:
+            rows = TRANSFORMS[self.transform](self._adult.score(level))[0] <= ADULT_AGE
+            shares[rows] = young.shares(level[rows], self.fill, change[rows])
+        return shares
+
+    @property
+    def _adult(self) -> _Model:
+        return _Model(self.intercept, self.weights, self.squares)
+
+    @property
+    def _young(self) -> _Model | None:
+        if self.young_weights is None:
+            return None
+        return _Model(self.young_intercept, self.young_weights, self.young_squares)

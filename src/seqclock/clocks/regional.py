@@ -1,0 +1,92 @@
+"""Weighted sums of regional means, as in the sperm clock. Every region is needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seqclock.clocks.levels import LevelClock, Response, require
+from seqclock.observations import Floats, Observations
+
+_NAMED_REGIONS = 3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RegionalClock(LevelClock):
+    """intercept + weights . means, where a region's mean is over those of its sites that are seen.
+
+    `fill` is only the baseline of contributions. `spread` is how far a site lies from the mean
+    of its region; `regional_statistics` gives it.
+    """
+
+    family: ClassVar[str] = "regional"
+
+    regions: tuple[str, ...]
+    region_of: NDArray[np.integer]  # for each feature, its index in `regions`
+    intercept: float
+    weights: Floats  # one per region
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.intercept)
+        require(self.weights, len(self.regions))
+        require(self.region_of, len(self.features))
+        is_index = self.region_of.dtype.kind == "i"
+        if not is_index or set(self.region_of.tolist()) != set(range(len(self.regions))):
+            raise ValueError("each site needs a region, and each region a site")
+
+    def respond(self, level: Floats) -> Response:
+        seen = ~np.isnan(level)
+        measured = _sums(seen, self.region_of).clip(1)
+        value = (
+            self.intercept + _sums(np.nan_to_num(level), self.region_of) / measured @ self.weights
+        )
+        # An unseen site errs twice: by its own level, and by the mean that stands in for it.
+        sites = np.where(seen, measured[:, self.region_of], self._pairs(measured))
+        return Response(value, self.weights[self.region_of] / sites)
+
+    def gaps(self, seen: np.ndarray) -> str:
+        absent = np.flatnonzero(_sums(seen[None], self.region_of)[0] == 0)
+        if not len(absent):
+            return super().gaps(seen)
+        names = ", ".join(str(self.regions[index]) for index in absent[:_NAMED_REGIONS])
+        total = len(self.regions)
+        return (
+            f"{total - len(absent)} of {total} regions are measured, and all {total} are needed "
+            f"(missing {names}{' and others' * (len(absent) > _NAMED_REGIONS)})"
+        )
+
+    def contributions(self, observations: Observations) -> Floats:
+        level = np.vstack([batch.level for batch in self.batches(observations)])
+        baseline = regional_means(self.fill[None], self.region_of)[:, self.region_of]
+        # An unseen site moves nothing; the seen ones of its region share the region's part.
+        return np.nan_to_num(self.respond(level).influence * (level - baseline))
+
+    def _pairs(self, measured: Floats) -> Floats:
+        return np.sqrt(measured * np.bincount(self.region_of))[:, self.region_of]
+
+
+def _sums(values: np.ndarray, region_of: NDArray[np.integer]) -> Floats:
+    order = np.argsort(region_of, kind="stable")
+    starts = np.searchsorted(region_of[order], np.arange(region_of.max() + 1))
+    return np.add.reduceat(values[:, order].astype(float), starts, axis=1)
+
+
+def regional_means(level: Floats, region_of: NDArray[np.integer]) -> Floats:
+    """Samples x regions; NaN where a sample has none of a region's sites."""
+    measured = _sums(~np.isnan(level), region_of)
+    return _sums(np.nan_to_num(level), region_of) / np.where(measured > 0, measured, np.nan)
+
+
+def regional_statistics(level: Floats, region_of: NDArray[np.integer]) -> dict[str, Floats]:
+    """`fill`, `trend` and `spread`, from donors x features (NaN where unseen)."""
+    donors = (~np.isnan(level)).sum(axis=0).clip(1)
+    deviation = level - regional_means(level, region_of)[:, region_of]
+    return {
+        "fill": np.nansum(level, axis=0, dtype=float) / donors,
+        "trend": np.zeros(level.shape[1]),
+        "spread": np.sqrt(np.nansum(deviation**2, axis=0) / donors),
+    }
