@@ -1,4 +1,4 @@
-"""The published weights that the build scripts read: biolearn's wheel and the public data."""
+"""Shared by the scripts that rebuild published clocks from biolearn's wheel and public data."""
 
 import argparse
 import ast
@@ -6,9 +6,16 @@ import io
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from seqclock.clocks.base import Clock
+from seqclock.clocks.store import SUFFIX, save_clock
+from seqclock.observations import Observations
+from seqclock.training.cohort import Cohort
+
 DATA = Path(__file__).parents[1] / "data"
+ERROR_BANDS = 6
 
 # Our names, and biolearn's.
 GP_MODELS = {
@@ -27,6 +34,7 @@ LINEAR_FILES = {
     "vidalbralo": "VidalBralo.csv",
 }
 GRIMAGE_FILE = "GrimAgeV1.csv"
+MEDIANS_FILE = "sesame_450k_median.csv"
 CELLS_FILE = "450K_reinius_12_reference.csv"
 
 
@@ -68,3 +76,26 @@ class Biolearn:
 def sperm_regions(data: Path) -> pd.DataFrame:
     """The sperm clock's table: a row for the intercept, then one per region."""
     return pd.read_csv(data / "clocks/sperm_jenkins2018.tsv", sep="\t", index_col="region")
+
+
+def read_cohort(data: Path, name: str) -> Cohort:
+    betas = pd.read_parquet(data / f"cohorts/{name}.betas.parquet")
+    samples = pd.read_csv(data / f"cohorts/{name}.samples.tsv", sep="\t", index_col="sample")
+    return Cohort(Observations.exact(samples.index, betas.columns, betas.to_numpy()), samples)
+
+
+def measured_error(estimates: np.ndarray, ages: np.ndarray) -> tuple[float, dict[str, np.ndarray]]:
+    """The median error, and the half-width that holds 95% of ages in each band of estimates."""
+    errors = np.abs(estimates - ages)
+    bands = np.array_split(np.argsort(estimates), ERROR_BANDS)
+    knots = {
+        "error_at": [np.median(estimates[band]) for band in bands],
+        # Weibull positions give the rank that a new donor's error exceeds 5% of the time.
+        "error_half_width": [np.quantile(errors[band], 0.95, method="weibull") for band in bands],
+    }
+    return round(np.median(errors), 2), {name: np.round(v, 2) for name, v in knots.items()}
+
+
+def write_clock(clock: Clock) -> None:
+    save_clock(clock, DATA / f"clocks/{clock.info.name}{SUFFIX}")
+    print(f"{clock.info.name}: {len(clock.features)} sites, median error {clock.info.median_error}")

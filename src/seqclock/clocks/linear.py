@@ -12,6 +12,8 @@ from seqclock.observations import Floats, Observations
 
 ADULT_AGE = 20.0
 
+_SPREAD_PER_BINOMIAL = 0.13  # of blood donors' levels p, over sqrt(p (1 - p))
+
 
 def _identity(score: Floats) -> tuple[Floats, Floats]:
     return score, np.ones_like(score)
@@ -108,3 +110,13 @@ class LinearClock(LevelClock):
         if self.young_weights is None:
             return None
         return _Model(self.young_intercept, self.young_weights, self.young_squares)
+
+
+def assumed_statistics(mean: Floats, weights: Floats, score_spread: float) -> dict[str, Floats]:
+    """`fill`, `trend` and `spread` for sites at which no cohort is at hand, only its means.
+
+    Each site carries a part of the score's standard deviation in proportion to its influence.
+    """
+    spread = _SPREAD_PER_BINOMIAL * np.sqrt(mean * (1 - mean)).clip(0.1)
+    trend = weights * spread**2
+    return {"fill": mean, "trend": trend * score_spread / (weights @ trend), "spread": spread}
