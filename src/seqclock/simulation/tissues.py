@@ -1,0 +1,87 @@
+"""Levels for an imagined donor of a given tissue and age."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from seqclock.clocks.catalogue import bundled_names, load_clock
+from seqclock.errors import UsageError
+from seqclock.files import bundled
+from seqclock.observations import Floats, Observations
+
+TISSUES = ("blood", "sperm")
+
+_OLDEST = 110
+_SPERM_DONOR_SD = 0.01
+
+
+@cache
+def _clock(name: str) -> Any:
+    return load_clock(name if name in bundled_names() else "gpage71")
+
+
+@cache
+def _markers(tissue: str) -> dict[str, float]:
+    with bundled("qc", "tissue_markers.tsv").open(encoding="ascii") as stream:
+        return {row["probe"]: float(row[tissue]) for row in csv.DictReader(stream, delimiter="\t")}
+
+
+def tissue_markers() -> tuple[str, ...]:
+    """The probes that tell blood from sperm, with those of DLK1."""
+    return tuple(_markers("blood"))
+
+
+def donor_levels(
+    tissue: str, age: float, features: Iterable[str] | None = None, seed: int = 0
+) -> dict[str, float]:
+    """By default at the tissue's own clock and the tissue markers. A seed is a donor.
+
+    Blood follows the `blood` clock's model of real donors. Sperm's levels are made up, apart
+    from the tissue markers, and so are blood's at the `sperm` clock's probes.
+    """
+    if tissue not in TISSUES:
+        raise UsageError(f"tissue must be one of {', '.join(TISSUES)}")
+    if not 0 <= age <= _OLDEST:
+        raise UsageError(f"age must be between 0 and {_OLDEST}")
+    rng = np.random.default_rng(seed)
+    blood, sperm = _clock("blood"), _clock("sperm")
+    if tissue == "blood":
+        other, own = (sperm, _made_up(len(sperm.features), 1)), (blood, _blood(age, rng))
+    else:
+        other, own = (blood, _germline(len(blood.features))), (sperm, _sperm(age, rng))
+    levels = _named(*other) | _markers(tissue) | _named(*own)
+    wanted = [*own[0].features, *tissue_markers()] if features is None else features
+    return {feature: levels[feature] for feature in wanted if feature in levels}
+
+
+def _named(clock: Any, levels: Floats) -> dict[str, float]:
+    return dict(zip(clock.features, levels.clip(0, 1).tolist(), strict=True))
+
+
+def _made_up(count: int, seed: int) -> Floats:
+    return np.random.default_rng(seed).uniform(0.25, 0.75, count)
+
+
+def _germline(count: int) -> Floats:
+    """Sperm is nearly fully methylated or unmethylated at most CpGs."""
+    return np.where(_made_up(count, 2) < 0.55, 0.03, 0.94)
+
+
+def _blood(age: float, rng: np.random.Generator) -> Floats:
+    clock = _clock("blood")
+    return clock.fill + clock.trend * (age - 45) / 22
+
+
+def _sperm(age: float, rng: np.random.Generator) -> Floats:
+    """Levels on which the `sperm` clock gives exactly `age`."""
+    clock = _clock("sperm")
+    regions = _made_up(len(clock.regions), 3)
+    level = regions[clock.region_of] + rng.normal(0, _SPERM_DONOR_SD, len(clock.features))
+    start = clock.values(Observations.exact([""], clock.features, level[None]))[0]
+    direction = np.sign(clock.weights)[clock.region_of]
+    return level + direction * (age - start) / np.abs(clock.weights).sum()
