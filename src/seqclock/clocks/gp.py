@@ -12,6 +12,8 @@ from seqclock.clocks.levels import Doubt, LevelClock, Response, require
 from seqclock.observations import Floats, Observations
 
 _PATH_STEPS = 8  # of the integral behind contributions
+_REFERENCE_DONORS = 128
+_PRIOR_BREADTH = 5.0  # levels are far from normal: a narrow prior misses newborns and the very old
 _JITTER = 1e-6  # keeps the levels' covariance invertible
 
 
@@ -57,13 +59,15 @@ class GaussianProcessClock(LevelClock):
         So the interval is built where the true levels probably lie, given the reads and the way
         in which the training donors' levels vary together.
         """
-        centre, variance = response.value.copy(), np.zeros_like(response.value)
+        centre = response.value.copy()
+        variance, imputation = np.zeros((2, len(centre)))
         rows = np.isfinite(observations.molecules).any(axis=1)
         if rows.any():
             level, covariances = self._true_levels(observations.take(rows))
             centre[rows], influence = self.respond(level)
             variance[rows] = np.einsum("si,sij,sj->s", influence, covariances, influence)
-        return Doubt(centre, variance)
+            imputation[rows] = self._imputation_error(level, influence, ~observations.seen[rows])
+        return Doubt(centre, variance, imputation)
 
     def contributions(self, observations: Observations) -> Floats:
         """Integrated gradients from `fill`; they add up to the estimate's distance from there."""
@@ -74,6 +78,17 @@ class GaussianProcessClock(LevelClock):
             slopes = [self.respond(self.fill + step * (node + 1) / 2).influence for node in nodes]
             parts.append(step * np.tensordot(weights / 2, slopes, 1))
         return np.vstack(parts)
+
+    def _imputation_error(self, level: Floats, influence: Floats, unseen: np.ndarray) -> Floats:
+        """The larger of the error in this sample and the error among donors at large.
+
+        Imputation is harmless to a donor of average age, but then the age was not measured.
+        """
+        if not unseen.any():
+            return np.zeros(len(level))
+        here = (unseen * influence * (level - self.fill)).sum(axis=1)
+        at_large = np.sqrt(((unseen @ self._donor_shares.T) ** 2).mean(axis=1))
+        return np.maximum(np.abs(here), at_large)
 
     def _true_levels(self, observations: Observations) -> tuple[Floats, Floats]:
         """Each sample's Gaussian posterior: means and covariances."""
@@ -94,9 +109,15 @@ class GaussianProcessClock(LevelClock):
         return self.inputs.astype(float) / self.lengthscale
 
     @cached_property
+    def _donor_shares(self) -> Floats:
+        """For some training donors, how far each site moves the value from that of `fill`."""
+        level = self.inputs[:: -(-len(self.inputs) // _REFERENCE_DONORS)].astype(float)
+        return self.respond(level).influence * (level - self.fill)
+
+    @cached_property
     def _prior(self) -> tuple[Floats, Floats]:
         covariance = np.atleast_2d(np.cov(self.inputs, rowvar=False))
         # With few donors for the sites, their correlations are trusted less.
         trust = len(self.inputs) / (len(self.inputs) + len(self.features))
         shrunk = trust * covariance + np.diag((1 - trust) * np.diag(covariance) + _JITTER)
-        return self.inputs.mean(axis=0, dtype=float), np.linalg.inv(shrunk)
+        return self.inputs.mean(axis=0, dtype=float), np.linalg.inv(shrunk * _PRIOR_BREADTH)

@@ -27,10 +27,11 @@ class Response(NamedTuple):
 
 
 class Doubt(NamedTuple):
-    """What complete and exact levels would have given: its likeliest value and its variance."""
+    """What complete and exact levels would have given."""
 
-    centre: Floats
-    variance: Floats
+    centre: Floats  # its likeliest value
+    variance: Floats  # around that centre
+    imputation: Floats  # the error that the unseen sites alone bring, as a standard deviation
 
 
 def empty() -> Floats:
@@ -94,7 +95,8 @@ class LevelClock(Clock):
     def doubt(self, observations: Observations, response: Response) -> Doubt:
         """Reads add unbiased noise, and so does imputation; each is weighted by influence."""
         noise = (response.influence**2 * self.read_variance(observations)).sum(axis=1)
-        return Doubt(response.value, noise + self._imputation_variance(observations, response))
+        imputation = self._imputation_variance(observations, response)
+        return Doubt(response.value, noise + imputation, np.sqrt(imputation))
 
     def gaps(self, seen: np.ndarray) -> str:
         """Why one sample's sites are too few; empty if they are enough."""
@@ -135,7 +137,7 @@ class LevelClock(Clock):
             lower = np.maximum(lower, np.minimum(value, 0))
         errors = zip(
             self._tolerance(response),
-            np.sqrt(self._imputation_variance(batch, response)),
+            doubt.imputation,
             np.sqrt((doubt.centre - value) ** 2 + doubt.variance),
             strict=True,
         )
