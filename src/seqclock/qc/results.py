@@ -35,6 +35,23 @@ class Check:
     threshold: float = nan
     note: str = ""
 
+    @classmethod
+    def judged(
+        cls,
+        name: str,
+        value: float,
+        threshold: float,
+        bad: bool,
+        concern: str,
+        severity: Verdict = "warn",
+    ) -> Check:
+        """A pass, unless the value is `bad`."""
+        return cls(name, severity if bad else "pass", value, threshold, concern if bad else "")
+
+    @classmethod
+    def not_made(cls, name: str, reason: str) -> Check:
+        return cls(name, "not checked", note=reason)
+
 
 @dataclass(frozen=True)
 class Age:

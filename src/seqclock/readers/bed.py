@@ -69,16 +69,15 @@ def _read_rows(path: Path, columns: int) -> pd.DataFrame:
         opener = gzip.open if raw.read(2) == b"\x1f\x8b" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as stream:
-            skipped, separator, width = _find_first_row(
-                path, list(islice(stream, _FIRST_ROW_WITHIN))
-            )
+            lines = list(islice(stream, _FIRST_ROW_WITHIN))
+            skipped, separator = _find_first_row(path, lines)
             stream.seek(0)
             rows = pd.read_csv(
                 stream,
                 sep=r"\s+" if separator == " " else separator,
-                header=None,
+                names=range(max(columns, *(line.count(separator) + 1 for line in lines))),
+                index_col=False,
                 skiprows=skipped,
-                usecols=range(min(columns, width)),
                 dtype={0: str, 3: str} if columns > 5 else {0: str},
                 skip_blank_lines=False,
                 skipinitialspace=True,
@@ -100,12 +99,11 @@ def _read_rows(path: Path, columns: int) -> pd.DataFrame:
     return rows
 
 
-def _find_first_row(path: Path, lines: list[str]) -> tuple[int, str, int]:
-    """How many lines come before the first region, its separator, and its number of cells."""
+def _find_first_row(path: Path, lines: list[str]) -> tuple[int, str]:
+    """How many lines come before the first region, and its separator."""
     for number, line in enumerate(lines):
         if match := _ROW.match(line):
-            separator = match[1]
-            return number, separator, len(line.split(None if separator == " " else separator))
+            return number, match[1]
         if re.match(r'"?(chr)?(\d+|[XY])"?\s*[\t,;]', line):
             raise InputError(
                 path, f"line {number + 1}: start or end is not a whole number", _LAYOUT

@@ -1,0 +1,206 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+from seqclock.clocks.base import ClockInfo, Estimate, TissueFit
+from seqclock.counts import AmpliconReads, Counts, Library, Share, Sites
+from seqclock.errors import InputError
+from seqclock.genome.builds import CHROMOSOME_LENGTHS
+from seqclock.genome.regions import Amplicon
+from seqclock.observations import Observations
+from seqclock.qc.replicates import agreement_check, combined
+from seqclock.qc.results import Age, Check
+from seqclock.qc.sequencing import check_counts, molecules_shown, without_unconverted
+from seqclock.qc.thresholds import Thresholds, read_thresholds
+from seqclock.qc.tissue import Evidence, markers, tissue_checks
+from seqclock.qc.verdict import after_checks, within_training_range
+from seqclock.readers.sheet import Entry
+
+LIMITS = Thresholds()
+PANEL = tuple(
+    Amplicon(f"A{i}", "chr1", i * 1000, i * 1000 + 100, i * 1000, i * 1000 + 100) for i in range(6)
+)
+GOOD = Share(9950, 10_000)
+DIVERSE = {"".join(calls): 30 for calls in product("CT", repeat=6)}
+
+
+def amplicon_counts(first=None, depth=2000, level=0.5, **library):
+    """Six sound amplicons of one CpG each, but for the fields given for the first."""
+    sound = {"top_fragments": depth, "bottom_fragments": 0, "conversion": GOOD, "patterns": {}}
+    reads = tuple(AmpliconReads(a, **sound | (first or {} if a is PANEL[0] else {})) for a in PANEL)
+    fields = {"conversion": GOOD, "on_target": Share(99, 100), "amplicons": reads} | library
+    sites = Sites(np.arange(6) * 1000 + 50, np.full(6, round(level * depth)), np.full(6, depth))
+    return Counts(
+        {"chr1": sites}, "hg38", "BAM", Library("amplicon", "bisulfite", 1, {}, 0, **fields)
+    )
+
+
+def genome_counts(x_copies=2, depths=(30, 30), duplicates=0, **library):
+    reads = {name: length // 1000 for name, length in CHROMOSOME_LENGTHS["hg38"].items()}
+    reads["chrX"] = int(reads["chrX"] * x_copies / 2)
+    fields = {"conversion": GOOD, "contig_reads": reads} | library
+    sites = Sites(np.arange(len(depths)), np.zeros(len(depths), int), np.array(depths))
+    return Counts(
+        {"chr1": sites}, "hg38", "BAM", Library("wgbs", "bisulfite", 100, {}, duplicates, **fields)
+    )
+
+
+def checks_of(counts, panel=PANEL, **entry):
+    return {c.name: c for c in check_counts(Entry("s", **entry), counts, panel, LIMITS).checks}
+
+
+def flagged(checks):
+    return {c.name: c.verdict for c in checks.values() if c.verdict in ("warn", "fail")}
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        (amplicon_counts({"patterns": DIVERSE}), {}),
+        (amplicon_counts(conversion=Share(9000, 10_000)), {"conversion": "fail"}),
+        (amplicon_counts(conversion=Share(9700, 10_000)), {"conversion": "warn"}),
+        (amplicon_counts({"top_fragments": 3}), {"dropout": "warn"}),
+        (amplicon_counts({"top_fragments": 700}), {"amplicon depth": "warn"}),
+        (amplicon_counts({"top_fragments": 90_000}), {"uniformity": "warn"}),
+        (amplicon_counts({"bottom_fragments": 900}), {"strand": "warn"}),
+        (amplicon_counts({"conversion": Share(80, 100)}), {"amplicon conversion": "warn"}),
+        (amplicon_counts(on_target=Share(20, 100)), {"on target": "warn"}),
+        (amplicon_counts(spike_ins={"lambda": Share(900, 1000)}), {"lambda conversion": "fail"}),
+        (amplicon_counts(spike_ins={"pUC19": Share(300, 1000)}), {"pUC19 methylation": "warn"}),
+    ],
+)
+def test_each_panel_fault_trips_its_own_check(counts, expected):
+    assert flagged(checks_of(counts)) == expected
+
+
+def test_a_deduplicated_panel_is_recognised():
+    assert "deduplicated" in checks_of(amplicon_counts(depth=4))["amplicon depth"].note
+
+
+def test_few_read_patterns_cap_the_molecules():
+    counts = amplicon_counts(
+        {"patterns": {"CCCTTT": 700, "TTTCCC": 700, "CTCTCT": 600, "CCCTTC": 9}}
+    )
+    assert molecules_shown(check_counts(Entry("s"), counts, PANEL, LIMITS)) == 3
+
+
+def test_an_unconverted_amplicon_reaches_no_clock():
+    trusted = without_unconverted(amplicon_counts({"conversion": Share(80, 100)}), LIMITS)
+    assert trusted.sites["chr1"].position.tolist() == [1050, 2050, 3050, 4050, 5050]
+
+
+def test_controls():
+    assert flagged(checks_of(amplicon_counts(depth=5), role="blank")) == {}
+    assert flagged(checks_of(amplicon_counts(depth=500), role="blank")) == {"blank": "fail"}
+    assert flagged(checks_of(amplicon_counts(level=0.53), role="standard", expected=0.5)) == {}
+    off = checks_of(amplicon_counts(level=0.3), role="standard", expected=0.5)["standard"]
+    assert (off.verdict, off.value) == ("warn", pytest.approx(0.2))
+
+
+def test_genome_checks():
+    mbias = np.tile([700, 1000], (2, 100, 1))
+    assert flagged(checks_of(genome_counts(mbias=mbias), ())) == {}
+    mbias[1, 0, 0] = 300
+    assert "cycle 1 of read 2" in checks_of(genome_counts(mbias=mbias), ())["M-bias"].note
+    assert flagged(checks_of(genome_counts(duplicates=70), ())) == {"duplicates": "warn"}
+
+
+def test_depth_allows_for_uncovered_cpgs():
+    depths = np.random.default_rng(0).poisson(0.5, 100_000)
+    depth = checks_of(genome_counts(depths=depths[depths > 0]), ())["depth"]
+    assert (depth.verdict, depth.value) == ("warn", pytest.approx(0.5, abs=0.02))
+
+
+@pytest.mark.parametrize(
+    ("x_copies", "declared", "verdict", "note"),
+    [
+        (2, "female", "pass", "female"),
+        (1, "female", "warn", "are male"),
+        (1.5, "", "warn", "mixture"),
+    ],
+)
+def test_sex(x_copies, declared, verdict, note):
+    check = checks_of(genome_counts(x_copies), (), sex=declared)["sex"]
+    assert check.verdict == verdict
+    assert note in check.note
+
+
+def test_what_a_table_cannot_show_is_not_checked():
+    checks = checks_of(Counts({}, "hg38", "Bismark coverage"))
+    assert {check.verdict for check in checks.values()} == {"not checked"}
+    assert after_checks(Estimate(40), list(checks.values())).notes == ("conversion not checked",)
+
+
+def evidence(somatic, fit=None):
+    level = markers().sperm + somatic * (markers().blood - markers().sperm)
+    return Evidence.of(Observations.exact(["s"], markers().probes, level[None]), fit)
+
+
+FITS, MISFITS, UNSURE = TissueFit(1, 2, True), TissueFit(3, 2, True), TissueFit(1, 2, False)
+
+
+@pytest.mark.parametrize(
+    ("found", "declared", "tissue", "expected"),
+    [
+        (evidence(1, FITS), "", "blood", {}),
+        (evidence(0, MISFITS), "", "sperm", {}),
+        (evidence(1, MISFITS), "", "neither", {"tissue": "fail"}),
+        (evidence(np.nan, UNSURE), "", "", {"tissue": "fail"}),
+        (evidence(np.nan, UNSURE), "blood", "", {}),
+        (evidence(0), "blood", "sperm", {"tissue": "fail"}),
+        (evidence(1, UNSURE), "sperm", "", {"tissue": "fail"}),
+        (evidence(0.1), "sperm", "sperm", {"DLK1": "warn", "mixture": "warn"}),
+        (evidence(0.2), "sperm", "sperm", {"DLK1": "fail", "mixture": "fail"}),
+        (evidence(0.8, FITS), "", "blood", {"mixture": "fail"}),
+    ],
+)
+def test_tissue(found, declared, tissue, expected):
+    assert found.tissue == tissue
+    assert flagged({c.name: c for c in tissue_checks(found, declared, True, LIMITS)}) == expected
+
+
+def replicate(level, molecules=200.0):
+    observations = Observations(
+        ("s",), tuple("abcde"), np.full((1, 5), level), np.full((1, 5), molecules)
+    )
+    return Age("blood", Estimate(40), observations)
+
+
+def test_only_the_odd_replicate_of_three_is_flagged():
+    first, second, odd = replicate(0.5), replicate(0.53), replicate(0.75)
+    assert agreement_check(first, [second, odd], LIMITS).verdict == "pass"
+    assert agreement_check(odd, [first, second], LIMITS).verdict == "warn"
+    assert agreement_check(first, [odd], LIMITS).verdict == "warn"
+    assert agreement_check(replicate(0.5, 5), [replicate(0.75, 5)], LIMITS).verdict == "pass"
+
+
+def test_replicates_add_their_molecules():
+    both = combined("donor", [replicate(0.2, 100), replicate(0.6, 300)])
+    assert (both.level[0, 0], both.molecules[0, 0]) == (pytest.approx(0.5), 400)
+
+
+def test_a_failed_check_leaves_no_number():
+    estimate = after_checks(Estimate(40, 35, 45, 5), [Check("conversion", "fail", note="why")])
+    assert (estimate.status, estimate.notes) == ("fail", ("why",))
+    assert np.isnan([estimate.value, estimate.lower, estimate.upper]).all()
+
+
+def test_an_age_outside_the_training_range_is_flagged():
+    info = ClockInfo("sperm", "sperm", "", "", age_range=(20, 45))
+    assert within_training_range(Estimate(44), info).status == "pass"
+    assert "(20-45)" in within_training_range(Estimate(52), info).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("amplicon_dept = 5", "did you mean amplicon_depth"),
+        ("conversion_fail = 95", "from 0 to 1"),
+        ("a b", "not TOML"),
+    ],
+)
+def test_faulty_thresholds(tmp_path, text, message):
+    (tmp_path / "limits.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_thresholds(tmp_path / "limits.toml")
