@@ -39,3 +39,10 @@ def run():
         return CliRunner().invoke(main, [str(word) for word in arguments], catch_exceptions=False)
 
     return run_seqclock
+
+
+def pytest_sessionfinish(session):
+    """With the public data at hand, nothing has a reason to skip."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("SEQCLOCK_TEST_DATA") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -40,6 +40,15 @@ def check_output(output: Path, inputs: Iterable[PathArg | None] = ()) -> None:
         raise UsageError(f"{output} is both an input and the output; choose another name")
 
 
+def check_folder(folder: Path) -> None:
+    """Refuse, before the slow work, an output folder that could not be made or written to."""
+    nearest = next(
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
+    )
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(folder, "not a folder that can be written to", "choose another place")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A hidden path, with the same suffixes, that becomes `path` only if the block succeeds."""
@@ -64,7 +73,13 @@ def format_table(table: pd.DataFrame) -> str:
     """A result table as TSV, without its index. Missing values are empty cells."""
     safe = table.rename(columns=as_text_cell)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(as_text_cell)
+        risky = {
+            cell: as_text_cell(cell)
+            for cell in safe[column].unique()
+            if as_text_cell(cell) is not cell
+        }
+        if risky:
+            safe[column] = safe[column].astype(object).replace(risky)
     return safe.to_csv(sep="\t", index=False, lineterminator="\n")
 
 

@@ -88,3 +88,14 @@ pooling = together(
         help="Methylation blocks to pool within.  [default: found in each sample]",
     ),
 )
+
+# What `predict` and `qc` both take.
+run = together(
+    click.argument("inputs", nargs=-1, type=PATH),
+    click.option(
+        "-o", "--output", type=PATH, metavar="DIR", help="Write tables and a report here."
+    ),
+    click.option("--sheet", type=PATH, metavar="FILE", help="Sample sheet: CSV, TSV or xlsx."),
+    click.option("--panel", type=PATH, metavar="BED", help="Amplicons to check, one a row."),
+    click.option("--thresholds", type=PATH, metavar="TOML", help="Your own limits for the checks."),
+)

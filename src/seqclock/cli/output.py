@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from math import isnan
+from typing import TYPE_CHECKING, NoReturn
 
 from seqclock.files import format_table
 
@@ -33,3 +35,44 @@ def show(table: pd.DataFrame) -> None:
         cells = [f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in row]
         view.add_row(*(Text(cell, style=_STATUS_STYLES.get(cell, "")) for cell in cells))
     Console().print(view)
+
+
+def readable_ages(ages: pd.DataFrame) -> pd.DataFrame:
+    """The result table, narrow enough for a terminal."""
+    shown = [
+        (
+            "" if isnan(row.estimate) else _amount(row.estimate, row.unit, with_unit=True),
+            ""
+            if isnan(row.lower)
+            else f"{_amount(row.lower, row.unit)} to {_amount(row.upper, row.unit)}",
+            f"{row.sites_used}/{row.sites_total}" if row.clock else "",
+            "" if isnan(row.median_depth) else f"{row.median_depth:.0f}x",
+        )
+        for row in ages.itertuples()
+    ]
+    view = ages[["sample", "clock"]].copy()
+    view[["estimate", "95% interval", "sites", "depth"]] = shown
+    return view.join(ages.filter(like="p_over").round(3)).join(ages[["status", "notes"]])
+
+
+def _amount(value: float, unit: str, with_unit: bool = False) -> str:
+    if unit == "years":
+        return f"{value:.1f}"
+    return f"{value:.2f} {unit}" if with_unit else f"{value:.2f}"
+
+
+def finish(
+    table: pd.DataFrame,
+    statuses: pd.Series,
+    notes: pd.Series,
+    for_terminal: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table,
+) -> NoReturn:
+    """Print a run's table and its errors. Exit with 1 after an error, and 3 after a failure."""
+    errors = notes[statuses == "error"]
+    if not sys.stdout.isatty():
+        show(table)
+    elif len(errors) < len(table):
+        show(for_terminal(table))
+    for error in errors.unique():
+        print(f"seqclock: {error}", file=sys.stderr)
+    sys.exit(1 if len(errors) else 3 if (statuses == "fail").any() else 0)

@@ -1,0 +1,214 @@
+"""The clocks of a run: which one a sample gets, and what it says once checked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from seqclock.api.observe import Features
+from seqclock.clocks.base import Clock, Estimate
+from seqclock.clocks.catalogue import clock_path, load_clock
+from seqclock.errors import UsageError
+from seqclock.files import PathArg
+from seqclock.observations import Observations
+from seqclock.qc.replicates import agreement_check, combined
+from seqclock.qc.results import Age, Check, Sample, Subject
+from seqclock.qc.thresholds import Thresholds
+from seqclock.qc.tissue import Evidence, markers, tissue_checks
+from seqclock.qc.verdict import after_checks, withheld, within_training_range
+
+DEFAULTS = ("blood", "sperm")  # each is named after its tissue
+COMPANIONS = ("gpage-a", "gpage-b", "gpage-c")
+_BLOOD, _MARKERS = "blood (tissue check)", "tissue markers"
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One sample at one list of features."""
+
+    observations: Observations
+    depth: NDArray[np.uint32] | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+class Clockwork:
+    def __init__(
+        self,
+        requested: Sequence[PathArg | Clock],
+        tissue: str | None,
+        calibration: PathArg | None,
+        limits: Thresholds,
+        with_companions: bool,
+    ) -> None:
+        self.tissue, self.limits, self.chosen_by_tissue = tissue or "", limits, not requested
+        self.clocks: dict[str, Clock] = {}
+        self.files: dict[str, Path] = {}
+        for choice in requested or DEFAULTS:
+            clock = choice if isinstance(choice, Clock) else load_clock(choice)
+            name = clock.info.name
+            if name in self.clocks:
+                raise UsageError(f"two clocks are named {name}; give each --clock once")
+            self.clocks[name] = clock
+            if not isinstance(choice, Clock):
+                self.files[name] = clock_path(choice)
+        self.calibration = None
+        if calibration:
+            from seqclock.clocks.calibration import load_calibration
+
+            self.calibration = load_calibration(Path(calibration))
+
+        # The bundled blood clock tests the tissue for every other clock too.
+        is_asked = self.files.get("blood") == clock_path("blood")
+        self._blood = "blood" if is_asked else _BLOOD
+        self._all = self.clocks | ({} if is_asked else {_BLOOD: load_clock("blood")})
+        self._companions = COMPANIONS if with_companions else ()
+        self._all |= {name: load_clock(name) for name in self._companions if name not in self._all}
+        self.features = {name: Features(c.features, c.locus) for name, c in self._all.items()}
+        self.features[_MARKERS] = Features(markers().probes)
+
+    def dated(self, sample: Sample, measured: Mapping[str, Measured]) -> Sample:
+        """The sample with its tissue checks and its clocks' answers, before `conclude`."""
+        entry = sample.entry
+
+        def age(name: str) -> Age:
+            at = measured[name]
+            is_cohort_clock = hasattr(self._all[name], "estimate_cohort")
+            estimate = Estimate() if is_cohort_clock else self._estimate(name, at.observations)
+            return Age(name, estimate, at.observations, at.depth, at.left_out)
+
+        as_blood = age(self._blood)
+        evidence = Evidence.of(measured[_MARKERS].observations, as_blood.estimate.tissue_fit)
+        declared = entry.tissue or self.tissue
+        names = list(self.clocks)
+        if self.chosen_by_tissue:
+            names = ["sperm" if (declared or evidence.tissue) == "sperm" else "blood"]
+        elif not declared and len(tissues := {c.info.tissue for c in self.clocks.values()}) == 1:
+            declared = "" if "any" in tissues else tissues.pop()
+        checks = tissue_checks(evidence, declared, self.chosen_by_tissue, self.limits)
+
+        def suited(found: Age) -> Age:
+            wanted = self._all[found.clock].info.tissue
+            reason = evidence.contradiction(wanted)
+            if not reason and declared and wanted not in ("any", declared):
+                reason = f"the sample is declared as {declared}"
+            if reason:
+                suits = "somatic tissue" if wanted == "any" else wanted
+                note = f"{reason}, and {found.clock} is for {suits}"
+                return replace(found, estimate=withheld(found.estimate, note))
+            return found
+
+        is_blood = entry.age >= 0 and (declared or evidence.tissue) == "blood"
+        return replace(
+            sample,
+            tissue=evidence.tissue,
+            checks=(*sample.checks, *checks),
+            ages=tuple(suited(as_blood if name == self._blood else age(name)) for name in names),
+            companions=tuple(map(age, self._companions if is_blood else ())),
+        )
+
+    def conclude(self, samples: Sequence[Sample]) -> tuple[list[Sample], list[Subject]]:
+        """What needs all samples: cohort clocks and replicates. Then the checks take effect."""
+        samples = list(samples)
+        for name, clock in self.clocks.items():
+            if hasattr(clock, "estimate_cohort"):
+                self._score_cohort(name, samples)
+
+        replicates = defaultdict(list)
+        for row, sample in enumerate(samples):
+            if sample.entry.subject and sample.ages:
+                replicates[sample.entry.subject].append(row)
+        subjects = []
+        for subject, rows in replicates.items():
+            own = self._compared([samples[row] for row in rows])
+            subjects += self._combined(subject, own)
+            for row, sample in zip(rows, own, strict=True):
+                samples[row] = sample
+
+        return [
+            replace(
+                sample,
+                ages=tuple(self._final(age, sample.checks) for age in sample.ages),
+                companions=tuple(self._final(age, sample.checks) for age in sample.companions),
+            )
+            for sample in samples
+        ], subjects
+
+    def _estimate(self, name: str, observations: Observations) -> Estimate:
+        if self.calibration and name in self.clocks:
+            return self.calibration.estimate(self._all[name], observations)[0]
+        return self._all[name].estimate(observations)[0]
+
+    def _final(self, age: Age, checks: Sequence[Check]) -> Age:
+        estimate = within_training_range(age.estimate, self._all[age.clock].info)
+        return replace(age, estimate=after_checks(estimate, checks))
+
+    def _score_cohort(self, name: str, samples: list[Sample]) -> None:
+        members = {row: age for row, sample in enumerate(samples) if (age := _usable(sample, name))}
+        if not members:
+            return
+        entries = [samples[row].entry for row in members]
+        observations = Observations.stack([age.observations for age in members.values()])
+        facts = pd.DataFrame(
+            [(entry.age, entry.sex or np.nan) for entry in entries],
+            observations.samples,
+            ["age", "sex"],
+        )
+        estimates = self.clocks[name].estimate_cohort(observations, facts)  # type: ignore[attr-defined]
+        for (row, own), estimate in zip(members.items(), estimates, strict=True):
+            ages = (
+                replace(own, estimate=estimate) if age is own else age for age in samples[row].ages
+            )
+            samples[row] = replace(samples[row], ages=tuple(ages))
+
+    def _compared(self, replicates: list[Sample]) -> list[Sample]:
+        """Each replicate, checked against the others on the first clock that gave it an age."""
+        compared = []
+        for sample in replicates:
+            own = next(filter(None, (_usable(sample, name) for name in self.clocks)), None)
+            if own and len(replicates) > 1:
+                others = (_usable(other, own.clock) for other in replicates if other is not sample)
+                check = agreement_check(own, list(filter(None, others)), self.limits)
+                sample = replace(sample, checks=(*sample.checks, check))
+            compared.append(sample)
+        return compared
+
+    def _combined(self, subject: str, replicates: list[Sample]) -> list[Subject]:
+        """One estimate per clock, from the replicates that have an age and agree."""
+        subjects = []
+        for name, clock in self.clocks.items():
+            tried = [(s, age) for s in replicates for age in s.ages if age.clock == name]
+            if not tried or hasattr(clock, "estimate_cohort"):
+                continue
+            usable = [(sample, age) for sample, age in tried if _usable(sample, name)]
+            agreeing = [(sample, age) for sample, age in usable if not _disagrees(sample)]
+            members, ages = zip(*(agreeing or tried), strict=True)
+            observations = combined(subject, ages)
+            if agreeing:
+                estimate = self._estimate(name, observations)
+                checks = list({c.note: c for sample in members for c in sample.checks}.values())
+                if missing := len(tried) - len(agreeing):
+                    note = f"{missing} of {len(tried)} replicates left out"
+                    checks.append(Check("replicates", "warn", note=note))
+            else:
+                reason = "the replicates disagree" if usable else "no replicate has an age"
+                estimate, checks = withheld(Estimate(), reason), []
+            age = self._final(Age(name, estimate, observations), checks)
+            subjects.append(Subject(subject, tuple(s.entry.sample for s in members), age))
+        return subjects
+
+
+def _usable(sample: Sample, clock: str) -> Age | None:
+    """The sample's answer from a clock, unless the clock or a check withholds it."""
+    if any(check.verdict == "fail" for check in sample.checks):
+        return None
+    return next((a for a in sample.ages if a.clock == clock and a.estimate.status != "fail"), None)
+
+
+def _disagrees(sample: Sample) -> bool:
+    return any(check.name == "replicates" and check.verdict == "warn" for check in sample.checks)

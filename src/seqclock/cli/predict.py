@@ -1,0 +1,40 @@
+from typing import Any
+
+import click
+
+from seqclock.cli import options
+from seqclock.cli.output import finish, readable_ages
+
+
+@click.command("predict")
+@options.run
+@click.option(
+    "--clock",
+    multiple=True,
+    metavar="NAME|FILE",
+    help="Clock to use; repeatable.  [default: blood or sperm, by tissue]",
+)
+@click.option(
+    "--tissue",
+    type=click.Choice(["blood", "sperm"]),
+    help="Tissue of samples that the sheet does not describe.  [default: recognised]",
+)
+@click.option(
+    "--over",
+    multiple=True,
+    type=click.FloatRange(0, 130),
+    metavar="AGE",
+    help="Add the probability of being older than AGE; repeatable.",
+)
+@click.option("--calibration", type=options.PATH, metavar="FILE", help="From `seqclock calibrate`.")
+@options.pooling
+@options.reading
+def command(**given: Any) -> None:
+    """Estimate ages from alignments, call tables, pat or beta files, or array matrices.
+
+    Exit status: 0 done, 1 a file could not be read or written, 2 usage, 3 an age was withheld.
+    """
+    from seqclock.api.predict import predict
+
+    ages = predict(**options.given(given))
+    finish(ages.round(4), ages["status"], ages["notes"], readable_ages)
