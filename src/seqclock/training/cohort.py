@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from seqclock.observations import Floats, Observations
 
+Mask = NDArray[np.bool_]
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -24,6 +26,10 @@ class Cohort:
     def studies(self) -> NDArray[np.str_]:
         """Each sample's study; all the same where the table names none."""
         return np.asarray(self.samples.get("study", ["all"] * len(self.samples)), dtype=str)
+
+    @property
+    def everyone(self) -> Mask:
+        return np.ones(len(self.samples), bool)
 
     def take(self, rows: ArrayLike) -> Cohort:
         """The samples at these indices, or under this mask."""

@@ -21,6 +21,7 @@ from seqclock.training.cohort import Cohort
 # GEO, SRA and BioSample accessions, and array barcodes: names that no two labs share.
 _ACCESSION = re.compile(r"gsm\d{4,}|[sed]r[rsx]\d{6,}|sam[nde]a?\d{6,}|\d{10,12}_r\d\dc\d\d")
 _FINGERPRINT_FEATURES = 16
+_FEATURES_SEARCHED = 256
 _FEWEST_TELLING_LEVELS = 5
 
 
@@ -50,6 +51,19 @@ def trained_on(clock: Clock, cohort: Cohort) -> NDArray[np.bool_]:
     # Two labs' `sample1` agree in age now and then. In one lab's naming, nearly all of them do.
     same_naming = 2 * name_and_age.sum() > name.sum()
     return levels | (name & accession) | (name_and_age & same_naming)
+
+
+def donor_numbers(cohort: Cohort) -> NDArray[np.intp]:
+    """One number per donor: by the `subject` column, or else by identical levels."""
+    subjects = cohort.samples.get("subject", [""] * len(cohort.samples))
+    numbers: dict[object, int] = {}
+    keys = (
+        ("subject", subject) if subject else _fingerprint(level) or row
+        for row, (subject, level) in enumerate(
+            zip(subjects, cohort.observations.level[:, :_FEATURES_SEARCHED], strict=True)
+        )
+    )
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
 
 
 def _donors(cohort: Cohort, features: Sequence[str]) -> Iterator[_Donor]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from seqclock import __version__
@@ -22,6 +23,11 @@ class Settings:
     seed: int = 0
     threads: int = field(default_factory=all_cores)
     device: str = "auto"  # pairwise and risk: cpu, cuda, or auto for a GPU if there is one
+    widths: str = "auto"  # pairwise and risk: the encoder's layers, as `128,64,32`, or `paper`
+    epochs: int = 200  # pairwise and risk: the most passes over the samples in each step
+    checkpoint: Path | None = None  # pairwise and risk: where progress is kept, and resumed from
+    teacher: str | None = None  # risk: a column of the samples, WEIGHTS or WEIGHTS:COLUMN
+    healthy_under: float | None = None  # risk: only controls under this age are the healthy group
     cpgs: int = 30  # gp: the clusters, each of which gives one CpG
     regions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # regional: their features
 

@@ -1,1 +1,61 @@
-"""One module per training method."""
+"""Training methods. Each is `fit(cohort, settings)` in a module of its name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from seqclock.errors import SeqclockError, UsageError
+
+if TYPE_CHECKING:
+    from seqclock.clocks.base import Clock
+    from seqclock.training.cohort import Cohort
+    from seqclock.training.settings import Settings
+
+METHODS = ("counts", "gp", "elasticnet", "regional", "cox", "pairwise", "risk")
+# `evaluate` compares with these; `train` does not write them.
+BASELINES = ("linear", "knn", "gam", "forest", "unpaired", "logistic")
+
+FEWEST_SAMPLES = 20  # below this, no 95% interval can be read from a method's errors
+
+_IN_ONE_MODULE = ("linear", "knn", "gam", "forest")
+_EXTRA_OF = {"sklearn": "train", "GPy": "train", "torch": "maple"}
+
+
+def check_method(method: str, known: tuple[str, ...]) -> None:
+    if method not in known:
+        raise UsageError(f"there is no method named {method!r}; choose from {', '.join(known)}")
+
+
+def fit_method(method: str, cohort: Cohort, settings: Settings) -> Clock:
+    """Run one method on at most `settings.threads` cores."""
+    import scipy.linalg  # noqa: F401  (Its BLAS can be limited only once it is loaded.)
+    from threadpoolctl import threadpool_limits
+
+    if len(cohort.samples) < FEWEST_SAMPLES:
+        raise SeqclockError(
+            f"too few samples: {method} has {len(cohort.samples)} to fit on, "
+            f"and needs at least {FEWEST_SAMPLES}"
+        )
+    with _naming_the_extra(method), threadpool_limits(settings.threads):
+        return _fit_function(method)(cohort, settings)
+
+
+def _fit_function(method: str) -> Callable[[Cohort, Settings], Clock]:
+    if method in _IN_ONE_MODULE:
+        return getattr(import_module(f"{__name__}.baselines"), f"fit_{method}")
+    return import_module(f"{__name__}.{method}").fit
+
+
+@contextmanager
+def _naming_the_extra(method: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (package := (error.name or "").partition(".")[0]) not in _EXTRA_OF:
+            raise
+        raise SeqclockError(
+            f"--method {method} needs {package}; run: pip install 'seqclock[{_EXTRA_OF[package]}]'"
+        ) from None

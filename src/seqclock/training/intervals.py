@@ -1,0 +1,56 @@
+"""Gives a fitted clock its interval, from its method's errors on donors that were left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from seqclock.clocks.levels import LevelClock
+from seqclock.observations import Floats
+from seqclock.training.cohort import Cohort, Mask
+from seqclock.training.folds import Folds, splits
+
+COVERAGE = 0.95
+
+_DONORS_PER_KNOT = 60
+_MOST_KNOTS = 10
+
+Fitted = TypeVar("Fitted", bound=LevelClock)
+
+
+def out_of_fold(fit: Callable[[Mask], LevelClock], cohort: Cohort, folds: Folds) -> Floats:
+    """Each sample's estimate by a `fit` on rows that do not hold its donor."""
+    estimates = np.full(len(folds), np.nan)
+    for fitted, scored in splits(cohort, folds):
+        clock = fit(fitted)
+        estimates[scored] = clock.values(cohort.observations.select(clock.features).take(scored))
+    return estimates
+
+
+def with_interval(clock: Fitted, estimates: Floats, ages: Floats, basis: str) -> Fitted:
+    """The clock with the interval and the median error that out-of-fold `estimates` support."""
+    knots, half_widths = conformal_half_widths(estimates, ages)
+    info = replace(
+        clock.info,
+        median_error=round(float(np.median(np.abs(estimates - ages))), 2),
+        error_basis=f"its {len(ages):,} training samples, {basis}",
+    )
+    return replace(clock, info=info, error_at=knots, error_half_width=half_widths)
+
+
+def conformal_half_widths(estimates: Floats, ages: Floats) -> tuple[Floats, Floats]:
+    """Knots along the estimate, and the interval's half-width at each.
+
+    The width follows the local mean error, and is scaled until it holds 95% of the donors.
+    """
+    errors = np.abs(estimates - ages)
+    count = np.clip(len(ages) // _DONORS_PER_KNOT, 1, _MOST_KNOTS)
+    knots = np.unique(np.quantile(estimates, (np.arange(count) + 0.5) / count))
+    nearness = np.array([np.interp(estimates, knots, hat) for hat in np.eye(len(knots))])
+    typical = np.maximum(nearness @ errors / nearness.sum(axis=1).clip(1e-9), 1e-6)
+    ratios = np.sort(errors / (typical @ nearness))
+    rank = min(len(ages), int(np.ceil(COVERAGE * (len(ages) + 1))))
+    return knots, typical * ratios[rank - 1]

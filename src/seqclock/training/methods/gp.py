@@ -1,0 +1,80 @@
+"""GP-age's pipeline (Varshavsky et al. 2023): a few CpGs, and a Gaussian process on them."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from seqclock.clocks.gp import GaussianProcessClock, rbf
+from seqclock.clocks.levels import site_statistics
+from seqclock.errors import SeqclockError
+from seqclock.observations import Floats
+from seqclock.training.cohort import Cohort, Mask
+from seqclock.training.folds import tuning_folds
+from seqclock.training.intervals import out_of_fold, with_interval
+from seqclock.training.selection import choose_cpgs, mean_filled
+from seqclock.training.settings import Settings
+
+MOST_SAMPLES = 20_000  # whose kernel takes 3.2 GB
+
+_TUNING_SAMPLES = 800  # GPy's time grows with their cube, and it tunes only three numbers
+_FOLDS = 5
+
+
+class Kernel(NamedTuple):
+    lengthscale: float  # in standard deviations of each CpG
+    noise: float  # as a share of the kernel's variance
+
+
+def fit(cohort: Cohort, settings: Settings) -> GaussianProcessClock:
+    if len(cohort.samples) > MOST_SAMPLES:
+        raise SeqclockError(f"gp fits at most {MOST_SAMPLES:,} samples; choose some with --where")
+    chosen = choose_cpgs(cohort, cohort.everyone, settings.cpgs, settings.seed)
+    kernel = tune(mean_filled(chosen.observations.level), cohort.ages, settings.seed)
+
+    def refit(rows: Mask) -> GaussianProcessClock:
+        return solve(choose_cpgs(cohort, rows, settings.cpgs, settings.seed), kernel, settings)
+
+    folds, basis = tuning_folds(cohort, _FOLDS, settings.seed)
+    estimates = out_of_fold(refit, cohort, folds)
+    return with_interval(solve(chosen, kernel, settings), estimates, cohort.ages, basis)
+
+
+def tune(level: Floats, ages: Floats, seed: int) -> Kernel:
+    """The RBF kernel of greatest marginal likelihood, on a random share of a large cohort."""
+    rows = np.random.default_rng(seed).permutation(len(ages))[:_TUNING_SAMPLES]
+    inputs = ((level - level.mean(axis=0)) / level.std(axis=0))[rows].astype(float)
+    targets = ((ages - ages.mean()) / ages.std())[rows, None]
+    # GPy warns on import, and of overflows in steps that its optimiser goes on to reject.
+    with warnings.catch_warnings(action="ignore"):
+        import GPy
+
+        dimensions = inputs.shape[1]
+        start = GPy.kern.RBF(dimensions, lengthscale=2 * np.sqrt(dimensions))
+        model = GPy.models.GPRegression(inputs, targets, start, noise_var=0.05)
+        model.optimize(max_iters=100)
+    noise = model.likelihood.variance[0] / model.kern.variance[0]
+    return Kernel(float(model.kern.lengthscale[0]), max(float(noise), 1e-8))
+
+
+def solve(cohort: Cohort, kernel: Kernel, settings: Settings) -> GaussianProcessClock:
+    level, ages = cohort.observations.level.astype(float), cohort.ages
+    inputs = mean_filled(level)
+    lengthscale = kernel.lengthscale * inputs.std(axis=0)
+    scaled = (inputs - inputs.mean(axis=0)) / lengthscale
+    covariance = rbf(scaled, scaled)
+    covariance[np.diag_indices_from(covariance)] += kernel.noise
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    features = cohort.observations.features
+    return GaussianProcessClock(
+        info=settings.info(cohort, features, "gp"),
+        features=features,
+        inputs=inputs,
+        weights=cho_solve(factor, ages - ages.mean(), check_finite=False),
+        lengthscale=lengthscale,
+        offset=float(ages.mean()),
+        **site_statistics(level, ages),
+    )

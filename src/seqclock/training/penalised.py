@@ -1,0 +1,231 @@
+"""The elastic net, for any smooth loss, with its penalty chosen by cross-validation.
+
+It minimises loss / n + penalty x (l1_share |w|_1 + (1 - l1_share) |w|^2 / 2), as glmnet does.
+Folds share one copy of the design, and descend on the Gram matrix of their active terms only.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from seqclock.errors import SeqclockError
+from seqclock.jit import kernel
+from seqclock.observations import Floats
+from seqclock.training.cohort import Mask
+
+_PENALTY_RATIOS = np.geomspace(1, 1e-4, 41)
+_PATIENCE = 4  # penalties tried beyond the best one
+_TOLERANCE = 1e-7
+_MOST_SWEEPS = 5000
+_MOST_STEPS = 100
+
+
+class Loss(Protocol):
+    """A loss over the samples that one fit may see."""
+
+    def derivatives(self, score: Floats) -> tuple[Floats, Floats | None]:
+        """Per sample: the negative gradient, and the curvature, or None if that is always 1."""
+
+    def intercept(self, score: Floats) -> float: ...
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    target: Floats
+
+    def derivatives(self, score: Floats) -> tuple[Floats, None]:
+        return self.target - score - self.intercept(score), None
+
+    def intercept(self, score: Floats) -> float:
+        return float((self.target - score).mean())
+
+
+class Design(NamedTuple):
+    """Terms x samples, standardised, with unseen values at the mean."""
+
+    terms: Floats
+    mean: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> Design:
+        """From samples x terms, each of which is seen somewhere."""
+        terms = np.array(values.T, np.float32, order="C")
+        mean = np.nanmean(terms, axis=1, dtype=float)
+        terms -= mean[:, None]
+        np.nan_to_num(terms, copy=False)
+        spread = terms.std(axis=1, dtype=float)
+        scale = np.where(spread > 1e-6, spread, np.inf)  # A constant term becomes 0.
+        terms /= scale[:, None]
+        return cls(terms, mean, scale)
+
+
+class Fold(NamedTuple):
+    fitted: Mask
+    scored: Mask
+    allowed: Mask | bool = True  # the terms that were preselected on `fitted`
+
+
+class Solution(NamedTuple):
+    """Weights are on the scale of the values that the design was made from."""
+
+    intercept: float
+    weights: Floats
+    out_of_fold: Floats  # each sample's score from the fold that left it out
+    share_of_folds: Floats  # in which each term had a weight
+
+
+def cross_validate(
+    design: Design,
+    loss_on: Callable[[Mask], Loss],
+    error_of: Callable[[Floats], float],
+    folds: Sequence[Fold],
+    l1_share: float,
+    allowed: Mask | bool = True,
+) -> Solution:
+    """Fit all samples at the penalty whose out-of-fold scores have the least `error_of`."""
+    everyone = np.ones(design.terms.shape[1], bool)
+    slope, _ = loss_on(everyone).derivatives(np.zeros(len(everyone)))
+    steepest = np.abs(design.terms @ slope.astype(np.float32)).max() / len(slope)
+    penalties = steepest / l1_share * _PENALTY_RATIOS
+
+    def path_on(rows: Mask, terms: Mask | bool, stop: int | None = None) -> Iterator[Step]:
+        return path(design.terms, rows, loss_on(rows), penalties[:stop], l1_share, terms)
+
+    least, best, best_scores, used = np.inf, 0, np.zeros(len(everyone)), np.zeros(0)
+    paths = [path_on(fold.fitted, fold.allowed) for fold in folds]
+    for index, steps in enumerate(zip(*paths, strict=True)):
+        scores = np.zeros(len(everyone))
+        for fold, step in zip(folds, steps, strict=True):
+            scores[fold.scored] = step.intercept + step.scores[fold.scored]
+        if (error := error_of(scores)) < least:
+            least, best, best_scores = error, index, scores
+            used = np.mean([step.weights != 0 for step in steps], axis=0)
+        elif index - best >= _PATIENCE:
+            break
+    *_, last = path_on(everyone, allowed, best + 1)
+    weights = last.weights / design.scale
+    return Solution(float(last.intercept - weights @ design.mean), weights, best_scores, used)
+
+
+def regress(
+    design: Design,
+    target: Floats,
+    folds: Sequence[Fold],
+    l1_share: float,
+    allowed: Mask | bool = True,
+) -> Solution:
+    """Least squares. The target is standardised, so that its unit does not shift the mix."""
+    scale = float(target.std())
+    standard = target / scale
+    found = cross_validate(
+        design,
+        lambda rows: SquaredLoss(standard[rows]),
+        lambda scores: float(np.mean((scores - standard) ** 2)),
+        folds,
+        l1_share,
+        allowed,
+    )
+    return Solution(
+        found.intercept * scale,
+        found.weights * scale,
+        found.out_of_fold * scale,
+        found.share_of_folds,
+    )
+
+
+def require_terms(used: Mask, outcome: str) -> None:
+    if not used.any():
+        raise SeqclockError(
+            f"nothing in these data predicts {outcome} in cross-validation; "
+            "check that the samples are matched with the right rows, or add samples"
+        )
+
+
+class Step(NamedTuple):
+    intercept: float
+    weights: Floats
+    scores: Floats  # of every sample, fitted on or not, without the intercept
+
+
+def path(
+    terms: Floats,
+    rows: Mask,
+    loss: Loss,
+    penalties: Floats,
+    l1_share: float,
+    allowed: Mask | bool = True,
+) -> Iterator[Step]:
+    """The solution on `rows` at each penalty, each starting from the one before."""
+    weights, scores = np.zeros(len(terms)), np.zeros(terms.shape[1])
+    active, gram = np.zeros(0, np.intp), np.zeros((0, 0), np.float32)
+    idle = np.ones(len(terms), bool) & allowed
+
+    def derivatives() -> tuple[Floats, Floats | None]:
+        slope, curvature = loss.derivatives(scores[rows])
+        padded = np.zeros(len(rows), np.float32)
+        padded[rows] = slope / len(slope)
+        return (terms @ padded).astype(float), curvature
+
+    gradient, curvature = derivatives()
+    for penalty in penalties:
+        l1, l2 = penalty * l1_share, penalty * (1 - l1_share)
+        settled = False
+        for _ in range(_MOST_STEPS):
+            entering = np.flatnonzero(idle & (np.abs(gradient) > l1))
+            if settled and not len(entering):
+                break
+            idle[entering], active = False, np.concatenate([active, entering])
+            if len(entering) or curvature is not None:
+                gram = _gram(terms, active, rows, curvature, gram)
+            moving = weights[active]
+            first_change = _descend(gram, gradient[active], moving, l1, l2)
+            weights[active] = moving
+            scores = (weights.astype(np.float32) @ terms).astype(float)
+            gradient, curvature = derivatives()
+            settled = curvature is None or first_change < _TOLERANCE
+        yield Step(loss.intercept(scores[rows]), weights.copy(), scores)
+
+
+def _gram(
+    terms: Floats, active: np.ndarray, rows: Mask, curvature: Floats | None, before: Floats
+) -> Floats:
+    """The active terms' weighted covariance. With a fixed curvature, `before` is extended."""
+    weight = np.zeros(len(rows), np.float32)
+    weight[rows] = (1 if curvature is None else curvature) / rows.sum()
+    known = len(before) if curvature is None else 0
+    chosen = terms[active]
+    means = chosen @ weight / max(weight.sum(), 1e-12)
+    block = (chosen[known:] - means[known:, None]) * weight @ chosen.T
+    gram = np.empty((len(active), len(active)), np.float32)
+    gram[:known, :known] = before[:known, :known]
+    gram[known:], gram[:known, known:] = block, block[:, :known].T
+    return gram
+
+
+@kernel
+def _descend(gram: Floats, gradient: Floats, weights: Floats, l1: float, l2: float) -> float:
+    """Coordinate descent on a quadratic, in place. Returns the first sweep's largest change."""
+    first_change = 0.0
+    for sweep in range(_MOST_SWEEPS):
+        change = 0.0
+        for term in range(len(weights)):
+            row = gram[term]
+            if row[term] <= 0:
+                continue
+            pull = gradient[term] + row[term] * weights[term]
+            step = np.sign(pull) * max(abs(pull) - l1, 0.0) / (row[term] + l2) - weights[term]
+            if step != 0:
+                weights[term] += step
+                for other in range(len(weights)):
+                    gradient[other] -= step * row[other]
+                change = max(change, row[term] * step * step)
+        if sweep == 0:
+            first_change = change
+        if change < _TOLERANCE:
+            break
+    return first_change
