@@ -19,6 +19,14 @@ class Sites(NamedTuple):
     total: NDArray[np.uint32]
 
 
+class Fragments(NamedTuple):
+    """Some fragments of one contig, mates merged. Fragment i has calls offsets[i]:offsets[i+1]."""
+
+    offsets: NDArray[np.int64]
+    position: NDArray[np.int32]  # as in Sites; ascending within a fragment
+    methylated: NDArray[np.uint8]
+
+
 class Share(NamedTuple):
     """So many out of so many."""
 
@@ -46,7 +54,7 @@ class Library:
     """What alignments tell beyond their counts. It describes the reads that were scanned."""
 
     assay: str  # wgbs, capture, amplicon or rrbs
-    chemistry: str  # bisulfite (EM-seq too), taps (5-base too) or native (MM and ML tags)
+    chemistry: str  # bisulfite (EM-seq too), taps (5-base too), native (MM tags) or unconverted
     reads: int
     lost: dict[str, int]  # reads dropped, by filter
     duplicates: int  # flagged reads, whether dropped or kept
@@ -55,8 +63,8 @@ class Library:
     spike_ins: dict[str, Share] = field(default_factory=dict)  # lambda, pUC19: converted CpGs
     mbias: NDArray[np.int64] | None = None  # [read 1 or 2, cycle, (methylated, total)]
     contig_reads: dict[str, int] = field(default_factory=dict)  # whole file, canonical names
-    on_target: Share | None = None  # fragments on the panel, if there is one
-    amplicons: tuple[AmpliconReads, ...] = ()
+    on_target: Share | None = None  # of the file's aligned reads, those on the panel
+    amplicons: tuple[AmpliconReads, ...] = ()  # in the panel's order
 
 
 @dataclass(frozen=True)
