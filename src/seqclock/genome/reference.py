@@ -28,8 +28,9 @@ _opening = threading.Lock()
 class Reference:
     """An open FASTA that threads may share. Bounds are 0-based and half-open."""
 
-    def __init__(self, path: Path, fasta: pysam.FastaFile) -> None:
+    def __init__(self, path: Path, fasta: pysam.FastaFile, htslib_name: str) -> None:
         self.path = path
+        self.htslib_name = htslib_name  # which also tells htslib where the index is
         self.lengths: dict[str, int] = dict(zip(fasta.references, fasta.lengths, strict=True))
         self.build = recognise_build(self.lengths)
         self._names = {canonical(name): name for name in self.lengths}
@@ -108,7 +109,8 @@ def _open(path: Path, identity: str) -> Reference:
             if not fai.exists():
                 _build_index(fasta, fai, gzi)
         blocks = str(gzi) if is_gzip and is_bgzf else None
-        return Reference(path, pysam.FastaFile(str(fasta), str(fai), blocks))
+        handle = pysam.FastaFile(str(fasta), str(fai), blocks)
+        return Reference(path, handle, f"{fasta.absolute()}##idx##{fai.absolute()}")
     except (OSError, EOFError, ValueError, pysam.SamtoolsError) as error:
         if getattr(error, "errno", None) and getattr(error, "filename", None):
             raise

@@ -1,0 +1,85 @@
+"""The low-level means that the kernels of this package share."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
+from numpy.typing import DTypeLike, NDArray
+
+from seqclock.jit import Function, kernel
+
+Bytes = NDArray[np.uint8]
+Longs = NDArray[np.int64]
+Rows = NDArray[Any]  # a structured array
+Row = Any
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, so that passing an array costs no reference counting."""
+    compiled = kernel(function)
+    cast(Any, compiled).targetoptions.update(_nrt=False, no_cfunc_wrapper=True)
+    return compiled
+
+
+def step(function: Function) -> Function:
+    """Part of a lean kernel. LLVM inlines it, which compiles faster than numba's inlining."""
+    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, register_jitable(**options)(function))
+
+
+def _loader(kind: types.Integer) -> Callable[[Bytes, int], int]:
+    """`load(data, at)`: an unaligned integer, as int64. NUMBA_BOUNDSCHECK applies to it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        at = arguments[1]
+        if context.enable_boundscheck:
+            for byte in (at, builder.add(at, at.type(kind.bitwidth // 8 - 1))):
+                cgutils.do_boundscheck(context, builder, byte, array.nitems)
+        pointer = context.get_value_type(kind).as_pointer()
+        value = builder.load(builder.bitcast(builder.gep(array.data, [at]), pointer), align=1)
+        return context.cast(builder, value, kind, types.int64)
+
+    return intrinsic(lambda _context, data, _at: (types.int64(data, types.int64), generate))
+
+
+u8 = _loader(types.uint8)
+u16 = _loader(types.uint16)
+i32 = _loader(types.int32)
+u32 = _loader(types.uint32)
+i64 = _loader(types.int64)
+
+
+@step
+def seek(values: NDArray[np.integer], low: int, high: int, wanted: int, hint: int) -> int:
+    """The first index in [low, high] whose value is at least `wanted`. Sorted input hits `hint`."""
+    if low <= hint < high:
+        if values[hint] < wanted:
+            low = hint + 1
+        elif hint == low or values[hint - 1] < wanted:
+            return hint
+    while low < high:
+        middle = (low + high) >> 1
+        if values[middle] < wanted:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+class Scratch(threading.local):
+    """Each thread's work arrays, reused because fresh memory costs a page fault every 4 kB."""
+
+    def __init__(self) -> None:
+        self._arrays: dict[str, NDArray[Any]] = {}
+
+    def array(self, name: str, size: int, dtype: DTypeLike) -> NDArray[Any]:
+        if name not in self._arrays or len(self._arrays[name]) < size:
+            self._arrays[name] = np.empty(size + size // 2, dtype)
+        return self._arrays[name][:size]
