@@ -19,7 +19,7 @@ from seqclock.clocks.store import save_clock
 from seqclock.errors import SeqclockError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
 from seqclock.genome.builds import BUILDS
-from seqclock.readers.sheet import _TISSUES as TISSUES
+from seqclock.readers.sheet import TISSUES as TISSUES
 from seqclock.readers.sheet import standard_word
 from seqclock.training.cohort import Cohort
 from seqclock.training.methods import METHODS, check_method, fit_method

@@ -19,6 +19,7 @@ from seqclock.training.cohort import Mask
 
 _PENALTY_RATIOS = np.geomspace(1, 1e-4, 41)
 _PATIENCE = 4  # penalties tried beyond the best one
+_NEARLY = 0.85  # Terms about to enter come in with the others, which saves passes over the data.
 _TOLERANCE = 1e-7
 _MOST_SWEEPS = 5000
 _MOST_STEPS = 100
@@ -176,9 +177,10 @@ def path(
         l1, l2 = penalty * l1_share, penalty * (1 - l1_share)
         settled = False
         for _ in range(_MOST_STEPS):
-            entering = np.flatnonzero(idle & (np.abs(gradient) > l1))
-            if settled and not len(entering):
+            pull = np.abs(gradient) * idle
+            if settled and not (pull > l1).any():
                 break
+            entering = np.flatnonzero(pull > _NEARLY * l1)
             idle[entering], active = False, np.concatenate([active, entering])
             if len(entering) or curvature is not None:
                 gram = _gram(terms, active, rows, curvature, gram)

@@ -25,7 +25,7 @@ _FOLDS = 5
 
 
 class Kernel(NamedTuple):
-    lengthscale: float  # in standard deviations of each CpG
+    lengthscale: float
     noise: float  # as a share of the kernel's variance
 
 
@@ -46,14 +46,13 @@ def fit(cohort: Cohort, settings: Settings) -> GaussianProcessClock:
 def tune(level: Floats, ages: Floats, seed: int) -> Kernel:
     """The RBF kernel of greatest marginal likelihood, on a random share of a large cohort."""
     rows = np.random.default_rng(seed).permutation(len(ages))[:_TUNING_SAMPLES]
-    inputs = ((level - level.mean(axis=0)) / level.std(axis=0))[rows].astype(float)
+    inputs = level[rows].astype(float)
     targets = ((ages - ages.mean()) / ages.std())[rows, None]
     # GPy warns on import, and of overflows in steps that its optimiser goes on to reject.
     with warnings.catch_warnings(action="ignore"):
         import GPy
 
-        dimensions = inputs.shape[1]
-        start = GPy.kern.RBF(dimensions, lengthscale=2 * np.sqrt(dimensions))
+        start = GPy.kern.RBF(inputs.shape[1], lengthscale=2 * np.sqrt(level.var(axis=0).sum()))
         model = GPy.models.GPRegression(inputs, targets, start, noise_var=0.05)
         model.optimize(max_iters=100)
     noise = model.likelihood.variance[0] / model.kern.variance[0]
@@ -63,8 +62,7 @@ def tune(level: Floats, ages: Floats, seed: int) -> Kernel:
 def solve(cohort: Cohort, kernel: Kernel, settings: Settings) -> GaussianProcessClock:
     level, ages = cohort.observations.level.astype(float), cohort.ages
     inputs = mean_filled(level)
-    lengthscale = kernel.lengthscale * inputs.std(axis=0)
-    scaled = (inputs - inputs.mean(axis=0)) / lengthscale
+    scaled = (inputs - inputs.mean(axis=0)) / kernel.lengthscale
     covariance = rbf(scaled, scaled)
     covariance[np.diag_indices_from(covariance)] += kernel.noise
     factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
@@ -74,7 +72,7 @@ def solve(cohort: Cohort, kernel: Kernel, settings: Settings) -> GaussianProcess
         features=features,
         inputs=inputs,
         weights=cho_solve(factor, ages - ages.mean(), check_finite=False),
-        lengthscale=lengthscale,
+        lengthscale=kernel.lengthscale,
         offset=float(ages.mean()),
         **site_statistics(level, ages),
     )
