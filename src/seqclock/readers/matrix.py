@@ -30,6 +30,7 @@ _P_VALUE = re.compile(
     r"(?:(.*?)[\W_]+)??(?:detection[\W_]*p(?:[\W_]?val(?:ue)?)?|p[\W_]?val(?:ue)?|detp)(?:\.\d+)?",
     re.IGNORECASE,
 )
+_YEARS = re.compile(r"(?<=\d) ?(y|yrs?|years?)$", re.IGNORECASE)
 _BETA_SUFFIX = re.compile(r"[\W_]avg[\W_]beta$", re.IGNORECASE)
 
 
@@ -146,7 +147,10 @@ def _merge_features(
 
 def _tidy(facts: dict[str, list[str]]) -> dict[str, list[str]]:
     absent = set(MISSING) - {"none"}
-    return {
+    tidy = {
         fact_name(name): ["" if cell.lower() in absent else cell for cell in cells]
         for name, cells in facts.items()
     }
+    if "age" in tidy:
+        tidy["age"] = [_YEARS.sub("", age).replace(",", ".") for age in tidy["age"]]
+    return tidy

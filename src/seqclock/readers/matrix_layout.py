@@ -9,7 +9,7 @@ from pathlib import Path
 
 from seqclock.errors import InputError
 from seqclock.genome.builds import BUILDS, canonical
-from seqclock.genome.probes import feature_name, locate
+from seqclock.genome.probes import feature_name, probe_loci
 from seqclock.observations import Floats
 
 Rows = Sequence[Sequence[str]]
@@ -23,7 +23,7 @@ _AGE = re.compile(r"((chronological|actual|real|true|donor) )?age( (in )?(y|yrs?
 _SAMPLE_HEADING = re.compile(r"(samples?|donor|subject)( ?(id|name))?|geo accession|basename")
 _FEATURE_HEADING = re.compile(r"(markers?|cpgs?|probes?|sites?|locus|target)( ?(id|name))?|id ref")
 _SAMPLE_FACT = re.compile(
-    r"age|sex|gender|id|study|batch|plate|run|group|tissue|status|smoking|bmi|split|fold|time"
+    r"age|sex|id|study|batch|plate|run|group|tissue|status|smoking|bmi|split|fold|time"
     r"|event|role|expected|replicate|dna ng|depth|reads"
 )
 _ANNOTATION = re.compile(
@@ -65,6 +65,8 @@ class Selection:
         self._by_key = {_key(name): name for name in self.wanted or ()}
         self._offered = 0
         self._knows_loci = False
+        if any(":" in name for name in self._by_key):
+            self._add_loci()
 
     def wanted_as(self, name: str) -> str | None:
         """The caller's name for one of the file's features, if it is wanted."""
@@ -82,12 +84,15 @@ class Selection:
         return self.wanted is None or self._offered <= self._WITNESSES or self.asks_for(name)
 
     def _add_loci(self) -> None:
-        """Let a CpG that is named by its position stand for the probe there."""
+        """Let a CpG's position and the bundled probe there stand for each other."""
         self._knows_loci = True
-        for name in self.wanted or ():
-            for build in BUILDS:
-                if locus := locate(name, build):
-                    self._by_key.setdefault(feature_name(build, locus), name)
+        asked = dict(self._by_key)
+        for build in BUILDS:
+            for probe, locus in probe_loci(build).items():
+                place = feature_name(build, locus)
+                if name := asked.get(probe) or asked.get(place):
+                    self._by_key.setdefault(probe, name)
+                    self._by_key.setdefault(place, name)
 
 
 def cpg_name(name: str) -> str | None:
@@ -100,8 +105,11 @@ def cpg_name(name: str) -> str | None:
 
 
 def fact_name(name: str) -> str:
-    """A column of the sample table: lower case, and `age` however that was spelt."""
-    return "age" if _AGE.fullmatch(_words(name)) else name.strip().lower()
+    """A column of the sample table: `DNA (ng)` as `dna_ng`, and `age` however that is spelt."""
+    words = _words(name)
+    return (
+        "age" if _AGE.fullmatch(words) else "sex" if words == "gender" else words.replace(" ", "_")
+    )
 
 
 def parse_number(cell: str) -> float | None:
@@ -119,20 +127,23 @@ def parse_number(cell: str) -> float | None:
 
 def find_layout(path: Path, header: Sequence[str], rows: Rows, selection: Selection) -> Layout:
     """The layout that a table's header and first rows show."""
+    first = min((next((at for at, cell in enumerate(row) if cell), 0) for row in rows), default=0)
     if any(map(cpg_name, header)):
-        return _with_probes_in_header(path, header, rows, selection)
+        is_probe = [cpg_name(name) is not None for name in header]
+        if any(cpg_name(row[is_probe.index(True)]) for row in rows):
+            raise InputError(path, "the matrix has no header", "add a row that names the samples")
+        return _with_features_in_header(header, is_probe, first, selection, has_probes=True)
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
     probes_in = next((at for at, cells in enumerate(columns) if any(map(cpg_name, cells))), None)
     if probes_in is not None:
         return Layout(True, True, probes_in, _sample_columns(header, columns, probes_in), [])
-    first = next((at for at, cells in enumerate(columns) if any(cells)), 0)
     if _markers_in_rows(path, header[first:], columns[first], selection):
         return Layout(True, False, first, _sample_columns(header, columns, first), [])
     is_marker = [
         bool(name) and not _is_fact(name) and not _is_text(cells)
         for name, cells in zip(header, columns, strict=True)
     ]
-    return _with_features_in_header(header, is_marker, selection, has_probes=False)
+    return _with_features_in_header(header, is_marker, first, selection, has_probes=False)
 
 
 def could_be_matrix(header: Sequence[str], rows: Rows) -> bool:
@@ -149,17 +160,12 @@ def could_be_matrix(header: Sequence[str], rows: Rows) -> bool:
     )
 
 
-def _with_probes_in_header(
-    path: Path, header: Sequence[str], rows: Rows, selection: Selection
-) -> Layout:
-    is_probe = [cpg_name(name) is not None for name in header]
-    if any(cpg_name(row[is_probe.index(True)]) for row in rows):
-        raise InputError(path, "the matrix has no header", "add a first row that names the samples")
-    return _with_features_in_header(header, is_probe, selection, has_probes=True)
-
-
 def _with_features_in_header(
-    header: Sequence[str], is_feature: Sequence[bool], selection: Selection, has_probes: bool
+    header: Sequence[str],
+    is_feature: Sequence[bool],
+    first: int,
+    selection: Selection,
+    has_probes: bool,
 ) -> Layout:
     values, others = [], []
     for at, name in enumerate(header):
@@ -169,8 +175,8 @@ def _with_features_in_header(
             values.append(at)
     named = [at for at in others if _SAMPLE_HEADING.fullmatch(_words(header[at]))]
     named.sort(key=lambda at: not _words(header[at]).startswith("sample"))
-    if not named and others[:1] == [0] and fact_name(header[0]) not in ("age", "sex"):
-        named = [0]
+    if not named and first in others and fact_name(header[first]) not in ("age", "sex"):
+        named = [first]
     name_column = named[0] if named else None
     facts = [at for at in others if at != name_column and header[at]]
     return Layout(False, has_probes, name_column, values, facts)

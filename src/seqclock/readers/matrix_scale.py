@@ -48,7 +48,7 @@ def _are_percentages(values: Floats) -> bool:
         len(seen) >= _FEWEST_PERCENTAGES
         and np.mean(seen > 1) >= 0.5
         and np.sum(seen > _LARGEST_M) >= 2
-        and np.mean(seen <= 100) >= 0.9
+        and np.mean(seen <= 100) >= 0.75
     )
 
 

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import csv
-import gzip
 import io
-import warnings
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,6 +24,7 @@ from seqclock.readers.matrix_layout import (
     find_layout,
     parse_number,
 )
+from seqclock.readers.streams import open_bytes
 
 Line = tuple[int, str]  # with its number
 
@@ -190,7 +188,7 @@ def _body(path: Path, head: _Head, lines: Iterator[Line]) -> Iterator[Line]:
     for number, line in lines:
         if line.startswith("!series_matrix_table_end"):
             return
-        if not line.startswith("#"):
+        if not line.startswith(("##", "# ")):
             yield number, line
     if head.geo_lines:
         raise InputError(path, "the series matrix is cut short", "download it again")
@@ -225,14 +223,23 @@ def _read_head(path: Path, lines: Iterator[Line]) -> _Head:
 def _find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     """The first row that is about as full as any: a title above it fills a cell or two."""
     margin = min(next((at for at, cell in enumerate(row) if cell), len(row)) for row in rows)
-    width = sorted(map(len, rows))[len(rows) // 2]
-    filled = [sum(map(bool, row[margin + (len(row) != width - 1) :])) for row in rows]
-    if width == 2 and len(rows) > 1 and len(rows[0]) == len(rows[1]) == 1:
-        filled = [count * (len(row) == 2) for count, row in zip(filled, rows, strict=True)]
-    at = next((at for at, count in enumerate(filled) if 2 * count > max(filled)), 0)
-    # R leaves out the corner cell.
-    lacks_corner = len(rows) > at + 1 and len(rows[at + 1]) == len(rows[at]) + 1
-    return at, [""] * (lacks_corner and bool(rows[at + 1][-1])) + rows[at]
+    filled = [sum(map(bool, row[margin + 1 :])) for row in rows]
+    for at, row in enumerate(rows):
+        if _lacks_corner(row, rows[at + 1 :]):
+            return at, ["", *row]
+        above_corner = any(len(b) > margin and not b[margin] for b in rows[at + 1 : at + 2])
+        if 2 * filled[at] > max(filled) and not (above_corner and filled[at] == 1 and row[margin]):
+            return at, row[: max(column for column, cell in enumerate(row) if cell) + 1]
+    return 0, rows[0]
+
+
+def _lacks_corner(row: list[str], below: list[list[str]]) -> bool:
+    """Whether this is a header as R writes it, with no cell above the row names."""
+    if not (below and all(row) and len(below[0]) == len(below[-1]) == len(row) + 1):
+        return False
+    return any(cells[-1] for cells in below) and any(
+        cell and parse_number(cell) is not None for cell in below[0][1:]
+    )
 
 
 def _geo_facts(geo_lines: Sequence[str], samples: int) -> dict[str, list[str]]:
@@ -267,40 +274,27 @@ def _cell(line: str, delimiter: str, at: int) -> str:
 @contextmanager
 def _open_lines(path: Path) -> Iterator[Iterator[Line]]:
     """The lines that hold anything, without their ends."""
-    with path.open("rb") as raw:
-        magic = raw.peek(4)[:4]
-        if magic == XLSX_MAGIC:
-            lines = _sheet_lines(path, raw)
-        else:
-            stream = gzip.open(raw) if magic.startswith(b"\x1f\x8b") else raw  # noqa: SIM115
-            lines = _text_lines(path, io.TextIOWrapper(stream, "utf-8-sig", errors="replace"))
-        try:
-            yield ((n, line) for n, line in enumerate(lines, 1) if line.strip('\t;, "'))
-        except csv.Error as error:
-            raise InputError(path, f"a line is damaged ({error})", "check its quotes") from error
+    with open_bytes(path) as stream:
+        is_workbook = stream.read(len(XLSX_MAGIC)) == XLSX_MAGIC
+        stream.seek(0)
+        with io.TextIOWrapper(stream, "utf-8-sig", errors="replace") as text:
+            lines = _sheet_lines(path) if is_workbook else _text_lines(path, text)
+            try:
+                yield ((n, line) for n, line in enumerate(lines, 1) if line.strip('\t;, "'))
+            except csv.Error as error:
+                raise InputError(path, "a line cannot be split", "check its quotes") from error
 
 
 def _text_lines(path: Path, text: io.TextIOWrapper) -> Iterator[str]:
-    try:
-        while line := text.readline(_LONGEST_LINE):
-            if "\0" in line[:100] or len(line) == _LONGEST_LINE:
-                raise InputError(path, "this is not a table in UTF-8", "save it as CSV UTF-8")
-            yield line.removesuffix("\n")
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        cause = "the gzip file is truncated or corrupt"
-        raise InputError(path, cause, "copy or download it again") from error
+    while line := text.readline(_LONGEST_LINE):
+        if "\0" in line[:100] or len(line) == _LONGEST_LINE:
+            raise InputError(path, "this is not a table in UTF-8", "save it as CSV UTF-8")
+        yield line.removesuffix("\n")
 
 
-def _sheet_lines(path: Path, raw: io.BufferedReader) -> Iterator[str]:
-    from openpyxl import load_workbook
+def _sheet_lines(path: Path) -> Iterator[str]:
+    """The largest worksheet, as TSV."""
+    from seqclock.readers.user_table import worksheets
 
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            sheets = load_workbook(raw, read_only=True, data_only=True).worksheets
-            rows = next((rows for sheet in sheets if (rows := list(sheet.values))), [])
-    except Exception as error:  # openpyxl lets those of zipfile and of the XML parser through.
-        raise InputError(path, "this is no readable xlsx file", "save it again") from error
-    width = max(map(len, rows), default=0)
-    for row in rows:
-        cells = ("" if cell is None else " ".join(str(cell).split()) for cell in row)
-        yield "\t".join(cells) + "\t" * (width - len(row))
+    rows = max(worksheets(path), key=lambda rows: sum(map(len, rows)))
+    return ("\t".join(" ".join(cell.split()) for cell in row) for row in rows)
