@@ -15,6 +15,7 @@ from seqclock.training.cohort import Cohort
 from seqclock.training.donors import donor_digests
 
 GPY_JITTER = 1e-8
+ADULT = 19
 
 
 def solve(name: str, biolearn: sources.Biolearn) -> GaussianProcessClock:
@@ -39,6 +40,7 @@ def solve(name: str, biolearn: sources.Biolearn) -> GaussianProcessClock:
         inputs=inputs,
         weights=cho_solve(cho_factor(kernel.T, overwrite_a=True, check_finite=False), ages),
         lengthscale=lengthscale,
+        fitted_on_arrays=True,
         **site_statistics(inputs, ages),
     )
 
@@ -46,11 +48,14 @@ def solve(name: str, biolearn: sources.Biolearn) -> GaussianProcessClock:
 def with_error(clock: GaussianProcessClock, blood: Cohort) -> GaussianProcessClock:
     is_test = (blood.samples["split"] == "test").to_numpy()
     test = blood.take(is_test)
-    median, knots = sources.measured_error(clock.values(test.observations), test.ages)
+    estimates = clock.values(test.observations)
+    _, knots = sources.measured_error(estimates, test.ages)
+    adults = test.ages >= ADULT  # the many newborns would flatter the median
+    median, _ = sources.measured_error(estimates[adults], test.ages[adults])
     info = replace(
         clock.info,
         median_error=median,
-        error_basis=f"arrays of {is_test.sum()} held-out donors from its own studies",
+        error_basis=f"arrays of {adults.sum()} held-out adults from its own studies",
         donors=donor_digests(blood.take(~is_test), clock.features),
     )
     return replace(clock, info=info, **knots)

@@ -71,6 +71,7 @@ def sperm_clock(data: Path) -> RegionalClock:
         fill=np.full(len(probes), 0.5),
         trend=np.zeros(len(probes)),
         spread=np.full(len(probes), 0.1),  # as in the two regions that public sperm arrays cover
+        fitted_on_arrays=True,
         **flat_error(mean_error * np.sqrt(np.pi / 2), donors),
     )
 
@@ -86,6 +87,7 @@ def linear_clock(name: str, biolearn: sources.Biolearn, medians: pd.Series) -> L
         intercept=paper.intercept,
         weights=weights.to_numpy(),
         transform=paper.transform,
+        fitted_on_arrays=True,
         **assumed_statistics(medians[weights.index].to_numpy(), weights.to_numpy(), ADULT_SPREAD),
     )
 

@@ -23,8 +23,10 @@ def installed_path(name: str) -> Path:
 
 
 def clock_path(name_or_path: PathArg) -> Path:
-    """A clock's file. A known name wins over a file of that name; `./name` means the file."""
+    """A clock's file. A known name wins over a file so named, unless it is `./name` or a Path."""
     word = os.fspath(name_or_path)
+    if not isinstance(name_or_path, str) and Path(word).is_file():
+        return Path(word)
     name = word.lower()
     if name in bundled_names():
         return bundled("clocks", f"{name}{SUFFIX}")

@@ -60,14 +60,17 @@ class GaussianProcessClock(LevelClock):
         in which the training donors' levels vary together.
         """
         centre = response.value.copy()
-        variance, imputation = np.zeros((2, len(centre)))
+        variance, reads, imputation = np.zeros((3, len(centre)))
         rows = np.isfinite(observations.molecules).any(axis=1)
         if rows.any():
             level, covariances = self._true_levels(observations.take(rows))
             centre[rows], influence = self.respond(level)
             variance[rows] = np.einsum("si,sij,sj->s", influence, covariances, influence)
             imputation[rows] = self._imputation_error(level, influence, ~observations.seen[rows])
-        return Doubt(centre, variance, imputation)
+            # The donors' influence, as noise can carry a sample to where the clock is flat.
+            typical = (self._donors[1] ** 2).mean(axis=0)
+            reads = np.sqrt(self.read_variance(observations) @ typical)
+        return Doubt(centre, variance, reads, imputation)
 
     def contributions(self, observations: Observations) -> Floats:
         """Integrated gradients from `fill`; they add up to the estimate's distance from there."""
@@ -79,15 +82,17 @@ class GaussianProcessClock(LevelClock):
             parts.append(step * np.tensordot(weights / 2, slopes, 1))
         return np.vstack(parts)
 
+    def numbers_per_sample(self) -> int:
+        return max(len(self.inputs), len(self.features) ** 2)
+
     def _imputation_error(self, level: Floats, influence: Floats, unseen: np.ndarray) -> Floats:
         """The larger of the error in this sample and the error among donors at large.
 
         Imputation is harmless to a donor of average age, but then the age was not measured.
         """
-        if not unseen.any():
-            return np.zeros(len(level))
         here = (unseen * influence * (level - self.fill)).sum(axis=1)
-        at_large = np.sqrt(((unseen @ self._donor_shares.T) ** 2).mean(axis=1))
+        donors, slopes = self._donors
+        at_large = np.sqrt(((unseen @ (slopes * (donors - self.fill)).T) ** 2).mean(axis=1))
         return np.maximum(np.abs(here), at_large)
 
     def _true_levels(self, observations: Observations) -> tuple[Floats, Floats]:
@@ -109,10 +114,10 @@ class GaussianProcessClock(LevelClock):
         return self.inputs.astype(float) / self.lengthscale
 
     @cached_property
-    def _donor_shares(self) -> Floats:
-        """For some training donors, how far each site moves the value from that of `fill`."""
+    def _donors(self) -> tuple[Floats, Floats]:
+        """The levels of some training donors, and each site's influence there."""
         level = self.inputs[:: -(-len(self.inputs) // _REFERENCE_DONORS)].astype(float)
-        return self.respond(level).influence * (level - self.fill)
+        return level, self.respond(level).influence
 
     @cached_property
     def _prior(self) -> tuple[Floats, Floats]:

@@ -4,19 +4,30 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, TypedDict
 
 import numpy as np
 
-from seqclock.clocks.base import Clock, Estimate
+from seqclock.clocks.base import Clock, Estimate, Status
 from seqclock.observations import Floats, Observations
 
 Z95 = 1.959964
 MIN_SITES_PERCENT = 80
+MAX_READ_ERROR = 20.0  # years; the interval then spans a lifetime
+UNCALIBRATED = "fitted on arrays: reads may carry an offset, which `calibrate` measures"
 
-_BATCH = 256  # samples at a time, which bounds a Gaussian process's memory
+_BATCH = 256  # samples at a time
+_BATCH_NUMBERS = 1 << 22
 _FURTHEST_DONOR = 5.0  # standard deviations from the donors' mean
 _NAMED_SITES = 3
+
+
+class SiteStatistics(TypedDict):
+    """The fields of a LevelClock that describe its donors' levels."""
+
+    fill: Floats
+    trend: Floats
+    spread: Floats
 
 
 class Response(NamedTuple):
@@ -31,10 +42,20 @@ class Doubt(NamedTuple):
 
     centre: Floats  # its likeliest value
     variance: Floats  # around that centre
-    imputation: Floats  # the error that the unseen sites alone bring, as a standard deviation
+    reads: Floats  # the error that read noise alone brings, as a standard deviation
+    imputation: Floats  # and that the unseen sites alone bring
 
 
-def empty() -> Floats:
+class _Result(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+    tolerated: float
+    reads: float
+    imputation: float
+
+
+def _empty() -> Floats:
     return np.zeros(0)
 
 
@@ -42,14 +63,17 @@ def empty() -> Floats:
 class LevelClock(Clock):
     """A function of levels. `site_statistics` gives `fill`, `trend` and `spread`."""
 
+    gap_verb: ClassVar[str] = "imputed"
+
     fill: Floats  # the level that stands in for an unseen site
     trend: Floats  # change of level per standard deviation of the donors' outcome
     spread: Floats  # how far donors lie from `fill` apart from that trend (root mean square)
     # Half the width of the 95% interval on exact levels, interpolated between these estimates.
     # Empty for a score that has no truth to be measured against.
-    error_at: Floats = field(default_factory=empty)
-    error_half_width: Floats = field(default_factory=empty)
+    error_at: Floats = field(default_factory=_empty)
+    error_half_width: Floats = field(default_factory=_empty)
     caveats: tuple[str, ...] = ()  # noted on every estimate
+    fitted_on_arrays: bool = False  # if so, estimates from reads say that they are uncalibrated
 
     def __post_init__(self) -> None:
         for values in (self.fill, self.trend, self.spread):
@@ -76,10 +100,15 @@ class LevelClock(Clock):
         """The clock's features in double precision, a few samples at a time."""
         own = observations.select(self.features)
         seen = own.seen & ~np.isnan(own.level)
-        level = np.where(seen, own.level, np.nan).astype(float)
-        molecules = np.where(seen, own.molecules, 0).astype(float)
-        slices = [slice(start, start + _BATCH) for start in range(0, len(level) or 1, _BATCH)]
+        level = np.where(seen, own.level, np.nan).astype(float, order="C")
+        molecules = np.where(seen, own.molecules, 0).astype(float, order="C")
+        size = min(_BATCH, 1 + _BATCH_NUMBERS // self.numbers_per_sample())
+        slices = [slice(start, start + size) for start in range(0, len(level) or 1, size)]
         return [Observations(own.samples[s], own.features, level[s], molecules[s]) for s in slices]
+
+    def numbers_per_sample(self) -> int:
+        """The size of the largest array that one sample needs, which bounds a batch."""
+        return len(self.features)
 
     def filled(self, level: Floats) -> Floats:
         return np.where(np.isnan(level), self.fill, level)
@@ -90,13 +119,15 @@ class LevelClock(Clock):
         # Two imagined molecules keep "0 of 3 reads" from passing as exact.
         pull = 2 / (molecules + 2)
         level = (1 - pull) * self.filled(observations.level) + pull * self.fill.clip(0.1, 0.9)
-        return (level * (1 - level)).clip(0) / molecules
+        # p (1 - p) of a noisy p is too small on average, by this share.
+        shortfall = pull * (1 - pull) / 2
+        return (level * (1 - level)).clip(0) / (1 - shortfall) / molecules
 
     def doubt(self, observations: Observations, response: Response) -> Doubt:
         """Reads add unbiased noise, and so does imputation; each is weighted by influence."""
         noise = (response.influence**2 * self.read_variance(observations)).sum(axis=1)
         imputation = self._imputation_variance(observations, response)
-        return Doubt(response.value, noise + imputation, np.sqrt(imputation))
+        return Doubt(response.value, noise + imputation, np.sqrt(noise), np.sqrt(imputation))
 
     def gaps(self, seen: np.ndarray) -> str:
         """Why one sample's sites are too few; empty if they are enough."""
@@ -126,57 +157,56 @@ class LevelClock(Clock):
         return np.maximum(self._own_error(response.value), self.error_half_width.mean() / Z95)
 
     def _estimate(self, batch: Observations) -> list[Estimate]:
-        response = self.respond(batch.level)
-        value, doubt = response.value, self.doubt(batch, response)
-        # A biased estimate lies off the centre; the interval holds both.
+        # A result that is not finite is withheld, so numpy need not warn of it.
+        with np.errstate(all="ignore"):
+            response = self.respond(batch.level)
+            doubt = self.doubt(batch, response)
+            results = zip(
+                response.value,
+                *self._interval(response.value, doubt),
+                self._tolerance(response),
+                doubt.reads,
+                doubt.imputation,
+                strict=True,
+            )
+        rows = zip(results, batch.molecules, response.influence, strict=True)
+        return [self._judge(_Result(*map(float, result)), *rest) for result, *rest in rows]
+
+    def _interval(self, value: Floats, doubt: Doubt) -> tuple[Floats, Floats]:
+        """A biased estimate lies off the centre; the interval holds both."""
         own = Z95 * self._own_error(value)
         reach = Z95 * np.sqrt(self._own_error(doubt.centre) ** 2 + doubt.variance)
         lower = np.minimum(value - own, doubt.centre - reach)
-        upper = np.maximum(value + own, doubt.centre + reach)
         if self.info.unit == "years":
             lower = np.maximum(lower, np.minimum(value, 0))
-        errors = zip(
-            self._tolerance(response),
-            doubt.imputation,
-            np.sqrt((doubt.centre - value) ** 2 + doubt.variance),
-            strict=True,
-        )
-        answers = zip(value.tolist(), lower.tolist(), upper.tolist(), strict=True)
-        rows = zip(answers, errors, batch.molecules, response.influence, strict=True)
-        return [self._judge(answer, _Errors(*error), *rest) for answer, error, *rest in rows]
+        return lower, np.maximum(value + own, doubt.centre + reach)
 
-    def _judge(
-        self,
-        answer: tuple[float, float, float],
-        errors: _Errors,
-        molecules: Floats,
-        influence: Floats,
-    ) -> Estimate:
+    def _judge(self, result: _Result, molecules: Floats, influence: Floats) -> Estimate:
         seen = molecules > 0
         used, unit = int(seen.sum()), self.info.unit
         if reason := self.gaps(seen):
             return withheld(used, reason)
-        if not np.isfinite(answer).all():
+        if not np.isfinite(result).all():
             return withheld(used, "the clock's arithmetic overflows on these levels")
 
-        limit = f"the limit is {errors.tolerated:.2g}"
+        def cost(cause: str, error: float, limit: float) -> str:
+            return f"{cause} {_amount(error)} {unit} of error (the limit is {_amount(limit)})"
+
         notes = []
         if not seen.all():
-            imputed = f"imputed {self._name_unseen(seen, influence)}"
-            notes.append(f"{imputed}, which adds {errors.imputation:.2g} {unit} of error ({limit})")
-            if errors.imputation > errors.tolerated:
+            cause = f"{self.gap_verb} {self._name_unseen(seen, influence)}, which adds"
+            notes.append(cost(cause, result.imputation, result.tolerated))
+            if result.imputation > result.tolerated:
                 return withheld(used, *notes)
-
-        is_thin = np.isfinite(molecules[seen]).any() and errors.added > errors.tolerated
+        if unit == "years" and result.reads > MAX_READ_ERROR:
+            return withheld(used, cost("thin reads add", result.reads, MAX_READ_ERROR))
+        is_thin = result.reads > result.tolerated
         if is_thin:
-            notes.append(f"thin reads add {errors.added:.1f} {unit} of error")
-            youngest, oldest = self.info.age_range or (-np.inf, np.inf)
-            if unit == "years" and errors.added > max(
-                (oldest - youngest) / 4, 2 * errors.tolerated
-            ):
-                return withheld(used, *notes, "the reads are too few for this clock")
-        is_doubtful = is_thin or errors.imputation > errors.tolerated / 2
-        return Estimate(*answer, used, "warn" if is_doubtful else "pass", (*notes, *self.caveats))
+            notes.append(f"thin reads add {_amount(result.reads)} {unit} of error")
+        if self.fitted_on_arrays and np.isfinite(molecules[seen]).any():
+            notes.append(UNCALIBRATED)
+        status: Status = "warn" if is_thin or result.imputation > result.tolerated / 2 else "pass"
+        return Estimate(*result[:3], used, status, (*notes, *self.caveats))
 
     def _name_unseen(self, seen: np.ndarray, influence: Floats) -> str:
         unseen = np.flatnonzero(~seen)
@@ -186,12 +216,8 @@ class LevelClock(Clock):
         return f"{len(unseen)} of {len(seen)} sites ({', '.join(names)}{more})"
 
 
-class _Errors(NamedTuple):
-    """One sample's errors, as standard deviations."""
-
-    tolerated: float
-    imputation: float
-    added: float  # by reads and imputation together, bias included
+def _amount(error: float) -> str:
+    return f"{error:.1f}" if error >= 0.1 else f"{error:.2f}"
 
 
 def withheld(sites_used: int, *notes: str) -> Estimate:
@@ -206,7 +232,7 @@ def too_few_sites(used: int, total: int) -> str:
     return f"{used} of {total} sites are measured, and {needed} ({MIN_SITES_PERCENT}%) are needed"
 
 
-def require(values: Floats | float, *shape: int) -> None:
+def require(values: np.ndarray | float, *shape: int) -> None:
     """Refuse a field, as from a damaged file, that is not finite numbers of this shape."""
     is_plain = isinstance(values, np.ndarray | np.generic | float | int)
     if not is_plain or np.shape(values) != shape or not np.isfinite(values).all():
@@ -215,7 +241,7 @@ def require(values: Floats | float, *shape: int) -> None:
         raise TypeError("expected real numbers")
 
 
-def site_statistics(level: Floats, outcome: Floats) -> dict[str, Floats]:
+def site_statistics(level: Floats, outcome: Floats) -> SiteStatistics:
     """`fill`, `trend` and `spread`, from donors x features (NaN where unseen) and their ages."""
     seen = ~np.isnan(level)
     donors = seen.sum(axis=0).clip(1)

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from seqclock.clocks.levels import LevelClock, Response, require
+from seqclock.clocks.levels import LevelClock, Response, SiteStatistics, require
 from seqclock.observations import Floats, Observations
 
 ADULT_AGE = 20.0
@@ -86,9 +86,8 @@ class LinearClock(LevelClock):
         influence = slope[:, None] * self._adult.gradient(level)
         if young := self._young:
             rows = value <= ADULT_AGE
-            with np.errstate(over="ignore", invalid="ignore"):
-                growth = np.exp(young.score(level[rows]))
-                influence[rows] = growth[:, None] * young.gradient(level[rows])
+            growth = np.exp(young.score(level[rows]))
+            influence[rows] = growth[:, None] * young.gradient(level[rows])
             value[rows] = growth - self.young_offset
         return Response(value, influence)
 
@@ -112,7 +111,7 @@ class LinearClock(LevelClock):
         return _Model(self.young_intercept, self.young_weights, self.young_squares)
 
 
-def assumed_statistics(mean: Floats, weights: Floats, score_spread: float) -> dict[str, Floats]:
+def assumed_statistics(mean: Floats, weights: Floats, score_spread: float) -> SiteStatistics:
     """`fill`, `trend` and `spread` for sites at which no cohort is at hand, only its means.
 
     Each site carries a part of the score's standard deviation in proportion to its influence.

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.clocks.levels import LevelClock, Response, require
+from seqclock.clocks.levels import LevelClock, Response, SiteStatistics, require
 from seqclock.observations import Floats, Observations
 
 _NAMED_REGIONS = 3
@@ -23,6 +23,7 @@ class RegionalClock(LevelClock):
     """
 
     family: ClassVar[str] = "regional"
+    gap_verb: ClassVar[str] = "left out"
 
     regions: tuple[str, ...]
     region_of: NDArray[np.integer]  # for each feature, its index in `regions`
@@ -81,7 +82,7 @@ def regional_means(level: Floats, region_of: NDArray[np.integer]) -> Floats:
     return _sums(np.nan_to_num(level), region_of) / np.where(measured > 0, measured, np.nan)
 
 
-def regional_statistics(level: Floats, region_of: NDArray[np.integer]) -> dict[str, Floats]:
+def regional_statistics(level: Floats, region_of: NDArray[np.integer]) -> SiteStatistics:
     """`fill`, `trend` and `spread`, from donors x features (NaN where unseen)."""
     donors = (~np.isnan(level)).sum(axis=0).clip(1)
     deviation = level - regional_means(level, region_of)[:, region_of]

@@ -99,7 +99,9 @@ def _check_common_fields(clock: Clock) -> None:
     info = clock.info
     positions = [place for places in info.loci.values() for place in places.values()]
     words = (info.name, info.tissue, info.source, info.terms, info.unit, info.error_basis)
-    if not all(isinstance(word, str) for word in words + clock.features + (*positions,)):
+    if not all(
+        isinstance(word, str) for word in words + clock.features + info.donors + (*positions,)
+    ):
         raise TypeError("a name is not text")
     if not clock.features or len(set(clock.features)) < len(clock.features):
         raise ValueError("features are missing or repeated")
