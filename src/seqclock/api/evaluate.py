@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from seqclock.api.cohorts import Reading, Rows, Wanted, load_cohort
-from seqclock.api.fitting import OUTCOME_METHODS, Places, panel_of, sort_options, with_regions
+from seqclock.api.fitting import Places, panel_of, sort_options, with_regions
 from seqclock.api.observe import pooling_of
 from seqclock.clocks.base import Clock
 from seqclock.clocks.catalogue import load_clock
@@ -20,7 +20,7 @@ from seqclock.files import PathArg, as_paths, check_folder, check_output, write_
 from seqclock.training.accuracy import accuracy_by, accuracy_by_age
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import Folds, stratified_folds, study_folds
-from seqclock.training.methods import BASELINES, METHODS, check_method
+from seqclock.training.methods import BASELINES, METHODS, OUTCOME_METHODS, check_method
 from seqclock.training.predictions import Draws, Scored, score_clock, score_method
 from seqclock.training.sample_table import matching
 from seqclock.training.summary import summarise

@@ -19,8 +19,6 @@ from seqclock.readers.options import ReadOptions
 from seqclock.training.cohort import Cohort
 from seqclock.training.settings import Settings
 
-OUTCOME_METHODS = ("cox", "risk", "logistic")
-
 _NETWORKS = ("pairwise", "unpaired", "risk")
 _METHODS_OF_OPTION = {
     "cpgs": ("gp", "linear", "knn", "gam", "forest"),
@@ -36,7 +34,7 @@ def sort_options(
 ) -> tuple[Settings, ReadOptions]:
     """Split keyword options, and refuse those that none of the methods would read."""
     for name in [*options, *(["regions"] if regions else [])]:
-        if not set(methods) & set(readers := _METHODS_OF_OPTION.get(name, methods)) and readers:
+        if (readers := _METHODS_OF_OPTION.get(name)) and not set(methods) & set(readers):
             option = name.replace("_", "-")
             raise UsageError(f"--{option} has an effect only with --method {' or '.join(readers)}")
     if "regional" in methods and not regions:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from seqclock.api.cohorts import Reading, Rows, Wanted, load_cohort
-from seqclock.api.fitting import OUTCOME_METHODS, Places, panel_of, sort_options, with_regions
+from seqclock.api.fitting import Places, panel_of, sort_options, with_regions
 from seqclock.clocks.base import Clock
 from seqclock.clocks.store import save_clock
 from seqclock.errors import SeqclockError, UsageError
@@ -22,7 +22,7 @@ from seqclock.genome.builds import BUILDS
 from seqclock.readers.sheet import TISSUES as TISSUES
 from seqclock.readers.sheet import standard_word
 from seqclock.training.cohort import Cohort
-from seqclock.training.methods import METHODS, check_method, fit_method
+from seqclock.training.methods import METHODS, OUTCOME_METHODS, check_method, fit_method
 from seqclock.training.selection import choose_cpgs, narrowed
 from seqclock.training.settings import Settings
 

@@ -131,9 +131,14 @@ def _by_depth(predictions: pd.DataFrame) -> Figure:
 
 
 def _by_category(table: pd.DataFrame, column: str, line: str) -> Figure:
+    place, labels = pd.factorize(table[column])
+    model, models = pd.factorize(table["model"])
+    # Side by side, so that equal figures do not hide each other.
+    table = table.assign(place=place + 0.3 * ((model + 0.5) / len(models) - 0.5))
     figure, (row,) = _grid(1, 3, height=3.8)
     for axes, name in zip(row, ("median_error", "coverage", "share_withheld"), strict=True):
-        _draw_models(axes, table, column, name, line)
-        axes.tick_params("x", labelrotation=90)
+        _draw_models(axes, table, "place", name, line)
+        axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    row[-1].set_ylim(-0.03, 1.03)
     _legend(figure, row[0], table["model"])
     return figure

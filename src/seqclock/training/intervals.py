@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from seqclock.clocks.levels import LevelClock
+from seqclock.errors import SeqclockError
 from seqclock.observations import Floats
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import Folds, splits
@@ -17,6 +18,7 @@ COVERAGE = 0.95
 
 _DONORS_PER_KNOT = 60
 _MOST_KNOTS = 10
+_MOST_UNEXPLAINED = 0.9  # of the variance of age
 
 Fitted = TypeVar("Fitted", bound=LevelClock)
 
@@ -30,8 +32,18 @@ def out_of_fold(fit: Callable[[Mask], LevelClock], cohort: Cohort, folds: Folds)
     return estimates
 
 
+def require_skill(found: bool | np.bool_, outcome: str = "age") -> None:
+    """Refuse a fit that would give everyone much the same answer."""
+    if not found:
+        raise SeqclockError(
+            f"nothing in these data predicts {outcome} in cross-validation; "
+            "check that each row describes the right sample, or add samples"
+        )
+
+
 def with_interval(clock: Fitted, estimates: Floats, ages: Floats, basis: str) -> Fitted:
     """The clock with the interval and the median error that out-of-fold `estimates` support."""
+    require_skill(np.mean((estimates - ages) ** 2) < _MOST_UNEXPLAINED * ages.var())
     knots, half_widths = conformal_half_widths(estimates, ages)
     info = replace(
         clock.info,

@@ -12,13 +12,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from seqclock.errors import SeqclockError
 from seqclock.jit import kernel
 from seqclock.observations import Floats
 from seqclock.training.cohort import Mask
 
 _PENALTY_RATIOS = np.geomspace(1, 1e-4, 41)
-_PATIENCE = 4  # penalties tried beyond the best one
 _NEARLY = 0.85  # Terms about to enter come in with the others, which saves passes over the data.
 _TOLERANCE = 1e-7
 _MOST_SWEEPS = 5000
@@ -87,8 +85,12 @@ def cross_validate(
     folds: Sequence[Fold],
     l1_share: float,
     allowed: Mask | bool = True,
+    patience: int = 4,
 ) -> Solution:
-    """Fit all samples at the penalty whose out-of-fold scores have the least `error_of`."""
+    """Fit all samples at the penalty whose out-of-fold scores have the least `error_of`.
+
+    The search ends `patience` penalties beyond the best.
+    """
     everyone = np.ones(design.terms.shape[1], bool)
     slope, _ = loss_on(everyone).derivatives(np.zeros(len(everyone)))
     steepest = np.abs(design.terms @ slope.astype(np.float32)).max() / len(slope)
@@ -106,7 +108,7 @@ def cross_validate(
         if (error := error_of(scores)) < least:
             least, best, best_scores = error, index, scores
             used = np.mean([step.weights != 0 for step in steps], axis=0)
-        elif index - best >= _PATIENCE:
+        elif index - best >= patience:
             break
     *_, last = path_on(everyone, allowed, best + 1)
     weights = last.weights / design.scale
@@ -137,14 +139,6 @@ def regress(
         found.out_of_fold * scale,
         found.share_of_folds,
     )
-
-
-def require_terms(used: Mask, outcome: str) -> None:
-    if not used.any():
-        raise SeqclockError(
-            f"nothing in these data predicts {outcome} in cross-validation; "
-            "check that the samples are matched with the right rows, or add samples"
-        )
 
 
 class Step(NamedTuple):

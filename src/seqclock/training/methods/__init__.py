@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 METHODS = ("counts", "gp", "elasticnet", "regional", "cox", "pairwise", "risk")
 # `evaluate` compares with these; `train` does not write them.
 BASELINES = ("linear", "knn", "gam", "forest", "unpaired", "logistic")
+OUTCOME_METHODS = ("cox", "risk", "logistic")  # These learn an event, not the age.
 
 FEWEST_SAMPLES = 20  # below this, no 95% interval can be read from a method's errors
 
@@ -38,6 +39,10 @@ def fit_method(method: str, cohort: Cohort, settings: Settings) -> Clock:
         raise SeqclockError(
             f"too few samples: {method} has {len(cohort.samples)} to fit on, "
             f"and needs at least {FEWEST_SAMPLES}"
+        )
+    if method not in OUTCOME_METHODS and cohort.ages.min() == cohort.ages.max():
+        raise SeqclockError(
+            f"every sample is aged {cohort.ages[0]:g}; a clock needs a range of ages"
         )
     with _naming_the_extra(method), threadpool_limits(settings.threads):
         return _fit_function(method)(cohort, settings)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from seqclock.clocks.levels import site_statistics
 from seqclock.clocks.linear import LinearClock
@@ -11,7 +12,8 @@ from seqclock.observations import Floats
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.concordance import follow_up, harrell_c
 from seqclock.training.folds import splits, stratified_folds
-from seqclock.training.penalised import Design, Fold, cross_validate, require_terms
+from seqclock.training.intervals import require_skill
+from seqclock.training.penalised import Design, Fold, cross_validate
 from seqclock.training.risk_sets import RiskSets
 from seqclock.training.selection import mean_filled, narrowed, scan
 from seqclock.training.settings import Settings
@@ -22,6 +24,7 @@ FEWEST_EVENTS = 10
 MOST_TERMS = 10_000
 
 _FOLDS = 10
+_LEAST_GAIN = 1.92  # in log likelihood: p = 0.05
 
 
 class CoxLoss(RiskSets):
@@ -46,20 +49,35 @@ def fit(cohort: Cohort, settings: Settings) -> LinearClock:
         [Fold(*part, own[terms]) for part, own in zip(parts, in_folds, strict=True)],
         L1_SHARE,
         wanted[terms],
+        patience=8,  # C stands still until another CpG enters.
     )
     used = solution.weights != 0
-    require_terms(used, "the event")
+    stretch, gain = _calibrate(solution.out_of_fold, RiskSets(time, event))
+    require_skill(used.any() and gain > _LEAST_GAIN, "the event")
+    weights = stretch * solution.weights[used]
     kept = narrowed(cohort, np.flatnonzero(terms)[used]).observations
     concordance = harrell_c(solution.out_of_fold, time, event, numbers)
     basis = f"Harrell's C {concordance:.3f} at the best penalty, in {_FOLDS}-fold cross-validation"
     return LinearClock(
         info=settings.info(cohort, kept.features, "cox", unit=UNIT, error_basis=basis),
         features=kept.features,
-        intercept=solution.intercept,
-        weights=solution.weights[used],
+        intercept=stretch * solution.intercept,
+        weights=weights,
         caveats=("a research score, not a prognosis",),
-        **site_statistics(kept.level, mean_filled(kept.level) @ solution.weights[used]),
+        **site_statistics(kept.level, mean_filled(kept.level) @ weights),
     )
+
+
+def _calibrate(out_of_fold: Floats, risk_sets: RiskSets) -> tuple[float, float]:
+    """The factor that makes scores log hazards, and the log likelihood that they then gain.
+
+    C is blind to scale, so the penalty that it picks may shrink the weights severalfold.
+    """
+    spread = float(out_of_fold.std()) or 1.0
+    best = minimize_scalar(
+        lambda per_sd: -risk_sets.log_likelihood(per_sd * out_of_fold / spread), bounds=(0, 10)
+    )
+    return float(best.x / spread), -best.fun - risk_sets.log_likelihood(np.zeros_like(out_of_fold))
 
 
 def _preselect(cohort: Cohort, rows: Mask) -> Mask:

@@ -12,8 +12,8 @@ from seqclock.observations import Floats
 from seqclock.training.association import age_scan, m_values
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import splits, tuning_folds
-from seqclock.training.intervals import with_interval
-from seqclock.training.penalised import Design, Fold, Solution, regress, require_terms
+from seqclock.training.intervals import require_skill, with_interval
+from seqclock.training.penalised import Design, Fold, Solution, regress
 from seqclock.training.selection import narrowed, scan
 from seqclock.training.settings import Settings
 
@@ -58,7 +58,7 @@ def fit(cohort: Cohort, settings: Settings) -> LinearClock:
             "young_offset": _LOG_OFFSET,
         }
 
-    require_terms(used, "age")
+    require_skill(used.any())
     kept = narrowed(cohort, np.flatnonzero(used)).observations
     clock = LinearClock(
         info=settings.info(cohort, kept.features, "elasticnet"),

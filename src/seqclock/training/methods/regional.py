@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from seqclock.clocks.regional import RegionalClock, regional_means, regional_statistics
-from seqclock.errors import UsageError
 from seqclock.observations import Observations
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import splits, stratified_folds, tuning_folds
-from seqclock.training.intervals import out_of_fold, with_interval
-from seqclock.training.penalised import Design, Fold, regress, require_terms
+from seqclock.training.intervals import out_of_fold, require_skill, with_interval
+from seqclock.training.penalised import Design, Fold, regress
 from seqclock.training.selection import narrowed, scan
 from seqclock.training.settings import Settings
 
@@ -21,8 +20,6 @@ _ERROR_FOLDS = 5  # each repeats the selection
 
 
 def fit(cohort: Cohort, settings: Settings) -> RegionalClock:
-    if not settings.regions:
-        raise UsageError("--method regional needs --regions BED")
     sites = [site for sites in settings.regions.values() for site in sites]
     cohort = Cohort(cohort.observations.select(sites), cohort.samples)
     clock = _fit_rows(cohort, cohort.everyone, settings)
@@ -42,7 +39,7 @@ def _fit_rows(cohort: Cohort, rows: Mask, settings: Settings) -> RegionalClock:
     stable = screened.share_of_folds >= LEAST_SHARE_OF_FOLDS
     final = regress(design, cohort.ages, [Fold(*part, stable) for part in parts], 1, stable)
     used = final.weights != 0
-    require_terms(used, "age")
+    require_skill(used.any())
 
     kept = narrowed(cohort, np.flatnonzero(used[region_of])).observations
     names, region_of = _regions(kept, settings)

@@ -1,0 +1,158 @@
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from planted_cohorts import ageing, cohort_of, survival
+from scipy.stats import spearmanr
+
+from seqclock.errors import SeqclockError
+from seqclock.training import selection
+from seqclock.training.concordance import follow_up, harrell_c
+from seqclock.training.intervals import conformal_half_widths
+from seqclock.training.methods import fit_method, gp
+from seqclock.training.settings import Settings
+
+SETTINGS = Settings(threads=1)
+
+
+def errors_and_coverage(clock, cohort):
+    value, lower, upper = np.array(
+        [(e.value, e.lower, e.upper) for e in clock.estimate(cohort.observations)]
+    ).T
+    return np.abs(value - cohort.ages), np.mean((lower <= cohort.ages) & (cohort.ages <= upper))
+
+
+def test_spearman_matches_scipy_with_ties_and_shrinks_with_gaps():
+    cohort = ageing()
+    level = cohort.observations.level.round(2)
+    expected = [spearmanr(column, cohort.ages).statistic for column in level.T]
+    assert selection.spearman(level, cohort.ages) == pytest.approx(expected)
+    level[::4, 0] = np.nan
+    assert 0.7 < selection.spearman(level, cohort.ages)[0] < expected[0]
+
+
+def test_range_is_of_adults_in_five_year_bins():
+    ages = np.repeat([2.0, 21, 24, 52, 90], [3, 2, 2, 3, 1])
+    level = np.repeat([0.0, 0.2, 0.4, 0.55, 1], [3, 2, 2, 3, 1])[:, None]
+    assert selection.adult_range(level, ages) == pytest.approx([0.55 - 0.3])
+
+
+def test_clustering_takes_one_cpg_from_each_group_of_twins():
+    rng = np.random.default_rng(0)
+    ages = rng.uniform(20, 80, 300)
+    groups = 0.006 * ages[:, None] + rng.normal(0.2, [0.02, 0.04, 0.06], (300, 3))
+    twins = np.repeat(groups, 4, axis=1) + rng.normal(0, 0.003, (300, 12))
+    flat = 0.5 + 0.001 * ages[:, None]  # perfectly correlated, but with a range of 0.06
+    sparse = np.where(np.arange(300) % 4, 0.01 * ages, np.nan)[:, None]
+    cohort = cohort_of(np.hstack([twins, flat, sparse]), ages)
+    chosen = selection.choose_cpgs(cohort, cohort.everyone, 3, seed=0).observations.features
+    assert [cohort.observations.features.index(name) // 4 for name in chosen] == [0, 1, 2]
+
+
+def test_solved_weights_give_gpys_predictions():
+    import GPy
+
+    cohort, unseen = ageing(60), ageing(10, seed=1).observations
+    clock = gp.solve(cohort, gp.Kernel(lengthscale=0.7, noise=0.05), SETTINGS)
+    centred = (cohort.ages - cohort.ages.mean())[:, None]
+    kernel = GPy.kern.RBF(12, variance=200, lengthscale=0.7)
+    peer = GPy.models.GPRegression(cohort.observations.level, centred, kernel, noise_var=10)
+    expected = peer.predict(unseen.level)[0][:, 0] + cohort.ages.mean()
+    assert clock.values(unseen) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["gp", "elasticnet"])
+def test_intervals_hold_when_cpgs_far_outnumber_donors(method):
+    """Choosing CpGs outside the folds would make the intervals too narrow here."""
+    clock = fit_method(method, ageing(120, sites=1500), replace(SETTINGS, cpgs=10))
+    errors, coverage = errors_and_coverage(clock, ageing(1000, sites=1500, seed=1))
+    assert {f"cg9000000{site}" for site in range(4)} <= set(clock.features)
+    assert np.median(errors) < 2.8  # Four sites that are each worth 6 years allow 2.0.
+    assert clock.info.median_error == pytest.approx(np.median(errors), rel=0.25)
+    assert 0.92 <= coverage <= 0.995
+
+
+def test_elastic_net_uses_squares_and_a_log_model_for_the_young():
+    def growing(count, seed):
+        rng = np.random.default_rng(seed)
+        ages = np.r_[rng.uniform(0, 10, count // 2), rng.uniform(10, 80, count // 2)]
+        curves = np.column_stack([np.log(ages + 1) / 5, np.sqrt(ages / 90)])
+        return cohort_of(
+            0.05 + np.repeat(curves, 3, axis=1) + rng.normal(0, 0.01, (count, 6)), ages
+        )
+
+    clock, unseen = fit_method("elasticnet", growing(300, 0), SETTINGS), growing(400, 1)
+    young = unseen.take(unseen.ages < 10)
+    with_log = np.median(errors_and_coverage(clock, young)[0])
+    without = np.median(errors_and_coverage(replace(clock, young_weights=None), young)[0])
+    assert clock.squares[-3:].sum() > 40
+    assert with_log < 0.2 and with_log < 0.7 * without
+
+
+def test_regional_recovers_planted_regions():
+    """As the sperm study: 329 men and 148 regions, of which 12 change with age here."""
+
+    def men(count, seed):
+        rng = np.random.default_rng(seed)
+        ages = rng.uniform(20, 60, count)
+        means = 0.5 + rng.normal(0, 0.03, (count, 148))
+        means[:, :12] += np.resize([-0.004, 0.004], 12) * (ages[:, None] - 40)
+        return cohort_of(np.repeat(means, 3, axis=1) + rng.normal(0, 0.02, (count, 444)), ages)
+
+    cohort = men(329, 0)
+    sites = cohort.observations.features
+    regions = {f"r{number}": sites[3 * number : 3 * number + 3] for number in range(148)}
+    clock = fit_method("regional", cohort, replace(SETTINGS, regions=regions))
+    errors, coverage = errors_and_coverage(clock, men(1000, 1))
+    assert clock.regions[:12] == tuple(regions)[:12]
+    assert np.sign(clock.weights[:12]).tolist() == [-1, 1] * 6
+    assert np.abs(clock.weights[:12]).sum() > 0.75 * np.abs(clock.weights).sum()
+    assert np.median(errors) < 1.8  # The true model's is 1.54.
+    assert 0.92 <= coverage <= 0.98
+
+
+def test_cox_recovers_planted_hazards():
+    cohort, _ = survival(600, seed=0)
+    clock = fit_method("cox", cohort, SETTINGS)
+    strongest = np.argsort(-np.abs(clock.weights))[:4]
+    assert {clock.features[site] for site in strongest} == set(cohort.observations.features[:4])
+    assert np.sign(clock.weights[:4]).tolist() == [1, -1, 1, -1]
+
+    unseen, truth = survival(2000, seed=1)
+    scores = np.array([estimate.value for estimate in clock.estimate(unseen.observations)])
+    assert harrell_c(scores, *follow_up(unseen)) > harrell_c(truth, *follow_up(unseen)) - 0.01
+    assert np.polyfit(scores, truth, 1)[0] == pytest.approx(1, abs=0.3)  # a true log hazard
+    assert clock.values(cohort.observations).mean() == pytest.approx(0, abs=1e-4)
+
+
+def test_interval_widens_where_errors_grow():
+    rng = np.random.default_rng(0)
+    estimates = rng.uniform(10, 80, 6000)
+    knots, widths = conformal_half_widths(estimates, rng.normal(estimates, estimates / 10))
+    assert widths[1:] == pytest.approx(1.96 * knots[1:] / 10, rel=0.1)
+
+
+@pytest.mark.parametrize("method", ["gp", "elasticnet"])
+def test_twenty_samples_with_gaps_and_constant_sites_are_enough(method):
+    cohort = ageing(20, sites=5, planted=2)
+    level = cohort.observations.level
+    level[:, 4], level[0, 0], level[1:, 3] = 0.5, np.nan, np.nan
+    clock = fit_method(method, cohort_of(level, cohort.ages), SETTINGS)
+    assert set(clock.features) <= set(cohort.observations.features[:3])
+    assert errors_and_coverage(clock, ageing(200, sites=5, planted=2, seed=1))[1] > 0.85
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "GPy", None)
+    with pytest.raises(SeqclockError, match=r"needs GPy; run: pip install 'seqclock\[train\]'"):
+        fit_method("gp", ageing(), SETTINGS)
+
+
+def test_gp_on_real_blood_is_within_15_percent_of_gp_age(blood):
+    is_test = (blood.samples["split"] == "test").to_numpy()
+    clock, test = fit_method("gp", blood.take(~is_test), SETTINGS), blood.take(is_test)
+    errors, coverage = errors_and_coverage(clock, test)
+    assert len(clock.features) == 30 and "cg16867657" in clock.features
+    assert np.median(errors) <= 1.15 * np.median(np.abs(test.samples["gpage30"] - test.ages))
+    assert 0.92 <= coverage <= 0.98
