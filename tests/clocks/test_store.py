@@ -60,6 +60,7 @@ def test_a_file_of_version_1_still_opens():
         (lambda h: h["info"].update(name=3), "damaged"),
         (lambda h: h["info"].update(age_range=["a", "b"]), "damaged"),
         (lambda h: h["info"].update(donors=[1]), "damaged"),
+        (lambda h: h["info"].update(loci={"hg19": {"site0": "chr1:" + "9" * 30}}), "damaged"),
         (lambda h: h["fields"].pop("weights"), "damaged"),
         (lambda h: h["fields"].update(features=["a"]), "damaged"),
         (lambda h: h["fields"].update(features=["a"] * 10), "damaged"),
@@ -84,6 +85,22 @@ def test_a_pickle_is_neither_read_nor_written(path, tmp_path):
     with pytest.raises(ValueError, match="allow_pickle"):
         save_clock(small.linear(info=replace(small.INFO, donors=objects)), tmp_path / "b.clock")
     assert not (tmp_path / "b.clock").exists()
+
+
+@pytest.mark.parametrize("kind", [complex, "m8[s]", "U3"])
+def test_weights_that_are_not_numbers_are_refused(path, tmp_path, kind):
+    np.save(tmp_path / "odd.npy", np.ones(10, kind))
+    rewrite(path, **{"0.npy": (tmp_path / "odd.npy").read_bytes()})
+    with pytest.raises(InputError, match="damaged"):
+        read_clock(path)
+
+
+def test_the_documented_linear_clock_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/clocks.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python\n")[1].split("```")[0])
+    clock = read_clock("example.clock")
+    assert clock.estimate(small.sample(clock, [0.6, 0.7]))[0].value == pytest.approx(46)
 
 
 def test_an_oversized_clock_is_refused_unread(path, monkeypatch):

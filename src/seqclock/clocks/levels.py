@@ -84,6 +84,7 @@ class LevelClock(Clock):
             raise ValueError("errors must be positive and in order")
         if not all(isinstance(caveat, str) for caveat in self.caveats):
             raise TypeError("a caveat is not text")
+        require(self.fitted_on_arrays)
 
     @abstractmethod
     def respond(self, level: Floats) -> Response:
@@ -237,8 +238,6 @@ def require(values: np.ndarray | float, *shape: int) -> None:
     is_plain = isinstance(values, np.ndarray | np.generic | float | int)
     if not is_plain or np.shape(values) != shape or not np.isfinite(values).all():
         raise ValueError(f"expected finite numbers of shape {shape}")
-    if np.iscomplexobj(values):
-        raise TypeError("expected real numbers")
 
 
 def site_statistics(level: Floats, outcome: Floats) -> SiteStatistics:

@@ -6,6 +6,7 @@ import dataclasses
 import io
 import json
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -105,6 +106,8 @@ def _check_common_fields(clock: Clock) -> None:
         raise TypeError("a name is not text")
     if not clock.features or len(set(clock.features)) < len(clock.features):
         raise ValueError("features are missing or repeated")
+    if any(re.search(r":\d{10,}$", place) for place in (*positions, *clock.features)):
+        raise ValueError("a position is beyond any chromosome")
     youngest, oldest = info.age_range or (0, 0)
     if youngest - oldest > 0 or (info.median_error or 0) < 0:
         raise ValueError("impossible ages")
@@ -174,5 +177,7 @@ def _array(content: bytes) -> np.ndarray:
     if np.lib.format.read_magic(stream) != (1, 0):
         raise ValueError("unknown array version")
     shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(stream)
+    if dtype.kind not in "biufU" or dtype.char == "g":
+        raise TypeError("not plain numbers or text")
     flat = np.frombuffer(content, dtype, offset=stream.tell())
     return flat.reshape(shape, order="F" if fortran_order else "C").copy()
