@@ -77,3 +77,4 @@ class Counts:
     library: Library | None = None
     variants: dict[str, NDArray[np.int32]] = field(default_factory=dict)  # CpGs lost to C>T
     notes: tuple[str, ...] = ()
+    conversion: Share | None = None  # of a table's calls outside CpGs; see `library` for reads

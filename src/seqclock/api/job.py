@@ -200,7 +200,8 @@ class Job:
         self, sample: Sample, measured: dict[str, Measured], path: Path, lack: str
     ) -> Sample:
         assert self.clockwork
-        if any(measured[name].observations.seen.any() for name in self.clockwork.clocks):
+        seen = any(measured[name].observations.seen.any() for name in self.clockwork.clocks)
+        if seen or sample.status == "fail":  # Unconverted DNA has no calls, for a known reason.
             return self.clockwork.dated(sample, measured)
         error = InputError(path, lack, "check the build, and that the assay covers the clock")
         return replace(sample, error=describe(error))

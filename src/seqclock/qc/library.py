@@ -15,8 +15,12 @@ _FEWEST_CALLS_A_CYCLE = 100
 def library_checks(counts: Counts, limits: Thresholds) -> list[Check]:
     library = counts.library
     if library is None:
-        return [Check.not_made("conversion", "conversion not checked: the file holds no reads")]
-    checks = [_conversion(library, limits), *_spike_ins(library, limits)]
+        return [_conversion(counts.conversion, limits)]
+    if library.chemistry in ("taps", "native"):
+        checks = [Check.not_made("conversion", f"{library.chemistry} reads keep their cytosines")]
+    else:
+        checks = [_conversion(library.conversion, limits)]
+    checks += _spike_ins(library, limits)
     if library.assay != "amplicon":  # There, a cycle is one CpG, and duplicates are the design.
         checks += [_mbias(library, limits), _duplicates(library, limits), _depth(counts, limits)]
     return checks
@@ -27,12 +31,10 @@ def clearly_below(share: Share, limit: float) -> bool:
     return share.total > 0 and share.rate < limit - 3 * sqrt(limit * (1 - limit) / share.total)
 
 
-def _conversion(library: Library, limits: Thresholds) -> Check:
-    if library.chemistry != "bisulfite":
-        return Check.not_made("conversion", f"{library.chemistry} reads keep their cytosines")
-    if library.conversion is None or library.conversion.total < _FEWEST_CYTOSINES:
-        return Check.not_made("conversion", "conversion not checked: too few cytosines")
-    return _converted("conversion", library.conversion, limits)
+def _conversion(share: Share | None, limits: Thresholds) -> Check:
+    if share is None or share.total < _FEWEST_CYTOSINES:
+        return Check.not_made("conversion", "conversion not checked: too few calls outside CpGs")
+    return _converted("conversion", share, limits)
 
 
 def _converted(name: str, share: Share, limits: Thresholds) -> Check:

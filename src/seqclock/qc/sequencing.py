@@ -10,7 +10,7 @@ from seqclock.genome.regions import Panel, Regions
 from seqclock.qc.amplicons import amplicon_checks, amplicon_levels, diversity_check, unconverted
 from seqclock.qc.controls import blank_check, methylation_level, standard_check
 from seqclock.qc.library import library_checks
-from seqclock.qc.results import Sample
+from seqclock.qc.results import Check, Sample
 from seqclock.qc.sex import sex_check
 from seqclock.qc.thresholds import Thresholds
 from seqclock.readers.sheet import Entry
@@ -30,6 +30,7 @@ def check_counts(entry: Entry, counts: Counts, panel: Panel, limits: Thresholds)
         else:
             checks += [diversity_check(counts.library, limits)] if panel else []
             checks.append(sex_check(counts, entry.sex))
+    checks += [Check("input", "pass", note=note) for note in counts.notes]
     return Sample(
         entry,
         format=counts.format,

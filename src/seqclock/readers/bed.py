@@ -16,7 +16,8 @@ from seqclock.genome.regions import Amplicon, Panel, Regions
 
 MAX_AMPLICONS = 1_000_000
 _FIRST_ROW_WITHIN = 100
-_ROW = re.compile(r'\s*"?[^#\s,;"]+"? *([\t,; ]) *"?\d+"? *\1 *"?\d+"?\s*($|\1)')
+_POSITION = r' *"?\d+(?:\.0)?"? *'
+_ROW = re.compile(rf"[^#\t,;]+?([\t,; ]){_POSITION}\1{_POSITION}(\s*$|\1)")
 _LAYOUT = "give chromosome, start and end in the first three columns"
 
 

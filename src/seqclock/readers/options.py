@@ -33,7 +33,7 @@ class ReadOptions:
             object.__setattr__(self, "reference", Path(self.reference))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scope:
     """The CpGs that a caller wants. With nothing set, that is all of them.
 

@@ -31,7 +31,7 @@ _ROLES = {
     "standard": ("standard", "methylation_standard"),
     "blank": ("blank", "ntc", "negative_control"),
 }
-_TISSUES = {"blood": ("blood", "whole_blood"), "sperm": ("sperm", "semen")}
+TISSUES = {"blood": ("blood", "whole_blood"), "sperm": ("sperm", "semen")}
 SEXES = {"female": ("female", "f", "xx"), "male": ("male", "m", "xy")}
 
 
@@ -73,7 +73,7 @@ def read_sheet(path: Path) -> list[Entry]:
 
     for column in ("subject", "role", "tissue", "sex", "group"):
         table[column] = table[column].mask(table[column].map(is_missing), "")
-    for column, words in (("role", _ROLES), ("sex", SEXES), ("tissue", _TISSUES)):
+    for column, words in (("role", _ROLES), ("sex", SEXES), ("tissue", TISSUES)):
         table[column] = [standard_word(cell, words) for cell in table[column]]
     for column, words in (("role", _ROLES), ("sex", SEXES)):
         refuse(~table[column].isin(["", *words]), column, "is unknown", f"use {', '.join(words)}")

@@ -73,7 +73,7 @@ def _readings(path: Path) -> Iterator[Rows]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(path, f"over {MAX_BYTES // 10**6} MB", "check that this is the right file")
     if zipfile.is_zipfile(path):
-        yield from _worksheets(path)
+        yield from worksheets(path)
         return
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -83,7 +83,7 @@ def _readings(path: Path) -> Iterator[Rows]:
         raise InputError(path, "not a UTF-8 table", "save it as CSV UTF-8 or as xlsx") from None
 
 
-def _worksheets(path: Path) -> list[Rows]:
+def worksheets(path: Path) -> list[Rows]:
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl's remarks on cell styles
             sheets = pd.read_excel(
