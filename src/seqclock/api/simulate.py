@@ -12,7 +12,7 @@ from seqclock.files import PathArg, check_output
 from seqclock.genome.regions import Panel
 from seqclock.readers.options import all_cores
 from seqclock.simulation.amplicons import write_panel
-from seqclock.simulation.bam import Levels, Simulation, write_bam
+from seqclock.simulation.bam import Levels, Mixture, Simulation, write_bam
 from seqclock.simulation.design import Design
 from seqclock.simulation.sequence import write_fasta
 from seqclock.simulation.tissues import donor_levels, tissue_markers
@@ -54,11 +54,16 @@ def simulate(
         raise UsageError("these reads come from --reference; leave out --fasta-output")
     if sum(choice is not None for choice in (levels, age, standard)) > 1:
         raise UsageError("give only one of --levels, --age and --standard")
+    if donor and not matrix:
+        raise UsageError("--donor names a sample of a matrix; add --levels")
+    if mix is not None and levels is None and age is None:
+        raise UsageError("--mix adds to a donor; give --age or --levels")
 
     features = _features(clock)
     if standard is not None:
         mixture = _standard(standard, features, settings)
     else:
+        own: Levels
         if age is not None:
             own = donor_levels(tissue, age, features or _on_panel(settings), settings.seed)
         elif levels is not None:
@@ -110,9 +115,7 @@ def _on_panel(settings: Design) -> list[str] | None:
     return _features(["blood", "sperm"]) if settings.panel else None
 
 
-def _standard(
-    level: float, features: list[str] | None, settings: Design
-) -> list[tuple[Levels | float, float]]:
+def _standard(level: float, features: list[str] | None, settings: Design) -> Mixture:
     """As sold: a blend of fully methylated and unmethylated DNA."""
     if not 0 <= level <= 1:
         raise UsageError("a standard's level must be between 0 and 1")
@@ -146,9 +149,7 @@ def _read_donor(path: Path, donor: str | None) -> dict[str, float]:
     return dict(zip(matrix.features, row.tolist(), strict=True))
 
 
-def _mixed(
-    own: Levels, mix: Levels | tuple[str, float] | None, share: float, seed: int
-) -> list[tuple[Levels | float, float]]:
+def _mixed(own: Levels, mix: Levels | tuple[str, float] | None, share: float, seed: int) -> Mixture:
     if mix is None:
         return [(own, 1.0)]
     if not 0 <= share <= 1:

@@ -20,19 +20,21 @@ from seqclock.genome.builds import BUILDS, canonical
 from seqclock.genome.probes import Locus, locate, probe_loci
 from seqclock.genome.regions import Panel, Positions, Regions
 from seqclock.progress import progress
-from seqclock.simulation import bgzf
 from seqclock.simulation.amplicons import lay_amplicons
 from seqclock.simulation.design import Design
 from seqclock.simulation.fragments import CONTEXT, LONGEST_FRAGMENT, amplify, shear, source_of
 from seqclock.simulation.methylome import Source, spread_levels
 from seqclock.simulation.records import Plan, longest_record, render
 from seqclock.simulation.sequence import Genome, RealGenome, SyntheticGenome, Tracts
+from seqclock.writers import bgzf
 
 Levels = Mapping[str, float]  # by feature; NaN where reads are to show no call
+Mixture = Sequence[tuple[Levels | float, float]]  # a contributor's levels, and its share
 
 _LONGEST_SPAN_AFTER = 500
 _CLIPPED_SHARE, _LONGEST_CLIP = 0.03, 20
 _BATCH = 8192
+_COMPRESSION = 3  # a tenth larger than htslib's default, in half the time
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Simulation:
 
 def write_bam(
     path: Path,
-    mixture: Sequence[tuple[Levels | float, float]],
+    mixture: Mixture,
     features: Collection[str],
     design: Design,
     threads: int,
@@ -88,7 +90,8 @@ def write_bam(
         int(rng.integers(1 << 62)),
     )
     order = _by_position(plan, lengths) if design.sort else _as_sequenced(plan, rng)
-    _write(path, _header(tracts.lengths, design.sort), plan, order, threads, design.sort)
+    _write(path, _header(tracts.lengths, design.sort), plan, order, threads)
+    _index(path, design.sort)
     return Simulation(len(order), panel, tracts)
 
 
@@ -118,7 +121,7 @@ def _padded(regions: Regions, margin: int) -> Regions:
 
 
 def _sources(
-    mixture: Sequence[tuple[Levels | float, float]], loci: Mapping[str, Locus], build: str
+    mixture: Mixture, loci: Mapping[str, Locus], build: str
 ) -> tuple[list[Source], set[Locus]]:
     """Each contributor by locus, and the probes for which none has a level.
 
@@ -184,31 +187,33 @@ def _compressed_records(plan: Plan, reads: Positions) -> bytes:
     blocks, start = [], 0
     while start < ends[-1]:
         end = ends[np.searchsorted(ends, start + bgzf.BLOCK_BYTES, side="right") - 1]
-        blocks.append(bgzf.block(out[start:end].data))
+        blocks.append(bgzf.compress(out[start:end].data, _COMPRESSION))
         start = end
     return b"".join(blocks)
 
 
-def _write(
-    path: Path, header: bytes, plan: Plan, order: Positions, threads: int, index: bool
-) -> None:
+def _write(path: Path, header: bytes, plan: Plan, order: Positions, threads: int) -> None:
     batches = [order[at : at + _BATCH] for at in range(0, len(order), _BATCH)]
-    index_path = Path(f"{path}.bai")
-    with atomic_path(index_path) as partial_index, atomic_path(path) as partial_bam:
-        with (
-            partial_bam.open("wb") as stream,
-            ThreadPoolExecutor(threads) as pool,
-            progress(f"Simulating {path.name}", len(batches)) as advance,
-        ):
-            for at in range(0, len(header), bgzf.BLOCK_BYTES):
-                stream.write(bgzf.block(header[at : at + bgzf.BLOCK_BYTES]))
-            for blocks in pool.map(partial(_compressed_records, plan), batches):
+    with (
+        atomic_path(path) as partial_bam,
+        partial_bam.open("wb") as stream,
+        ThreadPoolExecutor(threads) as pool,
+        progress(f"Simulating {path.name}", len(batches)) as advance,
+    ):
+        stream.write(bgzf.compress(header))
+        # A few at a time, so that an interrupt or a full disk is not kept waiting.
+        for at in range(0, len(batches), 4 * threads):
+            for blocks in pool.map(
+                partial(_compressed_records, plan), batches[at : at + 4 * threads]
+            ):
                 stream.write(blocks)
                 advance(1)
-            stream.write(bgzf.END_OF_FILE)
-        if index:
-            pysam.index("-o", str(partial_index), str(partial_bam.absolute()))
-        else:
-            partial_index.touch()
-    if not index:
-        index_path.unlink()  # an earlier file's index would mislead readers
+        stream.write(bgzf.END_OF_FILE)
+
+
+def _index(path: Path, is_sorted: bool) -> None:
+    index = Path(f"{path}.bai")
+    index.unlink(missing_ok=True)  # an earlier file's would mislead readers
+    if is_sorted:
+        with atomic_path(index) as partial_index:
+            pysam.index("-o", str(partial_index), str(path.absolute()))

@@ -33,7 +33,7 @@ class Fragments(NamedTuple):
     duplicate: NDArray[np.bool_]
 
     def take(self, rows: NDArray[np.integer]) -> Fragments:
-        return Fragments(*(column[rows] for column in self))  # type: ignore[arg-type]
+        return Fragments(*(column[rows] for column in self))
 
 
 def shear(tracts: Tracts, covered: Regions, design: Design, rng: np.random.Generator) -> Fragments:

@@ -292,7 +292,7 @@ def render(plan: Plan, reads: Positions, out: Bases, ends: Positions) -> None:
         reverse, bottom = bool(read & 1), plan.fragments.bottom[read >> 1]
         start, end = _aligned(plan, read)
         _convert(plan, read >> 1, start, end, strand)
-        clip, indels = np.int64(plan.clip[read]), plan.error_rate > 0
+        clip, indels = int(np.int64(plan.clip[read])), plan.error_rate > 0
         cigar = operations[: _lay_out(key, end - start, clip, reverse, indels, operations)]
         length = _copy_bases(key, cigar, strand, letters)
         sequence = letters[:length]

@@ -13,14 +13,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from seqclock.errors import InputError, UsageError
+from seqclock.errors import UsageError
 from seqclock.files import atomic_path
-from seqclock.genome.builds import CHROMOSOME_LENGTHS, canonical, recognise_build
+from seqclock.genome.builds import CHROMOSOME_LENGTHS, canonical
 from seqclock.genome.probes import Locus, by_contig, probe_loci
+from seqclock.genome.reference import open_reference
 from seqclock.genome.regions import Positions, Regions
 from seqclock.jit import kernel
-from seqclock.simulation import bgzf
 from seqclock.simulation.chance import scramble, uniform
+from seqclock.writers import bgzf
 
 Bases = NDArray[np.uint8]
 A, C, G, T, N = b"ACGTN"
@@ -50,20 +51,11 @@ class SyntheticGenome:
 
 class RealGenome:
     def __init__(self, path: Path) -> None:
-        import pysam
-
-        pysam.set_verbosity(0)
-        try:
-            self._fasta = pysam.FastaFile(str(path))
-        except (OSError, ValueError):
-            raise InputError(
-                path, "cannot be read as a FASTA", "give a plain or bgzipped one"
-            ) from None
-        self.lengths = dict(zip(self._fasta.references, self._fasta.lengths, strict=True))
-        self.build = recognise_build(self.lengths)
+        self._reference = open_reference(path)
+        self.lengths, self.build = self._reference.lengths, self._reference.build
 
     def fetch(self, contig: str, start: int, end: int) -> Bases:
-        return _UPPER[np.frombuffer(self._fasta.fetch(contig, start, end).encode(), np.uint8)]
+        return _UPPER[np.frombuffer(self._reference.bases(contig, start, end), np.uint8)]
 
 
 Genome = SyntheticGenome | RealGenome
@@ -154,7 +146,7 @@ def write_fasta(tracts: Tracts, path: Path) -> None:
             title = f">{name}\n".encode()
             fai.append(f"{name}\t{length}\t{plain + len(title)}\t{_LINE}\t{_LINE + 1}\n")
             blocks = _sequence_blocks(tracts, row * _CONTIG_STRIDE, length)
-            for packed, size in [(bgzf.block(title), len(title)), *blocks]:
+            for packed, size in [(bgzf.compress(title), len(title)), *blocks]:
                 gzi.append((stream.tell(), plain))
                 stream.write(packed)
                 plain += size
@@ -185,4 +177,4 @@ def _sequence_blocks(tracts: Tracts, origin: int, length: int) -> list[tuple[byt
 def _pack_lines(bases: Bases) -> tuple[bytes, int]:
     letters = bases.tobytes()
     text = b"\n".join([letters[at : at + _LINE] for at in range(0, len(letters), _LINE)]) + b"\n"
-    return bgzf.block(text), len(text)
+    return bgzf.compress(text), len(text)

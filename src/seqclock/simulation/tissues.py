@@ -74,6 +74,8 @@ def _germline(count: int) -> Floats:
 
 def _blood(age: float, rng: np.random.Generator) -> Floats:
     clock = _clock("blood")
+    if hasattr(clock, "draw_levels"):
+        return clock.draw_levels(age, rng)
     return clock.fill + clock.trend * (age - 45) / 22
 
 
