@@ -1,0 +1,68 @@
+"""Fragments per amplicon and sample, as a few paths however many cells there are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from seqclock.qc.amplicons import fragments
+from seqclock.qc.results import Run, Sample
+
+_ROWS_A_PAGE = 64
+_MOST_COLUMNS, _MOST_NAMED_COLUMNS = 400, 75
+_STEPS = (0.1, 1, 2, 4, 8)  # of the depth that an amplicon should have
+
+
+class Sheet(NamedTuple):
+    """The rows that fit on one printed page."""
+
+    samples: Sequence[Sample]
+    paths: list[str]  # one for each shade, in units of cells
+    depths: list[list[int]]
+
+
+class Heatmap(NamedTuple):
+    columns: list[str]
+    is_named: bool  # whether there is room for the columns' names
+    amplicons_a_column: int
+    bounds: list[int]  # between the shades
+    sheets: list[Sheet]
+
+
+def depth_heatmap(run: Run) -> Heatmap | None:
+    """Blanks are left out, since for them no reads is the good result."""
+    samples, rows = [], []
+    for sample in run.samples:
+        if sample.library and sample.library.amplicons and sample.entry.role != "blank":
+            samples.append(sample)
+            rows.append(list(map(fragments, sample.library.amplicons)))
+    if not samples:
+        return None
+    stride = ceil(len(run.panel) / _MOST_COLUMNS)
+    firsts = np.arange(0, len(run.panel), stride)
+    depths = np.minimum.reduceat(np.array(rows), firsts, axis=1)
+    wanted = max(run.settings["thresholds"]["amplicon_depth"], 10)
+    bounds = [round(step * wanted) for step in _STEPS]
+    pages = [slice(at, at + _ROWS_A_PAGE) for at in range(0, len(samples), _ROWS_A_PAGE)]
+    return Heatmap(
+        [run.panel[first].name for first in firsts],
+        len(firsts) <= _MOST_NAMED_COLUMNS,
+        stride,
+        bounds,
+        [
+            Sheet(samples[p], _paths(np.digitize(depths[p], bounds)), depths[p].tolist())
+            for p in pages
+        ],
+    )
+
+
+def _paths(shades: np.ndarray) -> list[str]:
+    paths = []
+    for shade in range(len(_STEPS) + 1):
+        rows, edges = np.nonzero(np.diff(shades == shade, prepend=False, append=False))
+        runs = zip(rows[::2].tolist(), edges[::2].tolist(), edges[1::2].tolist(), strict=True)
+        paths.append("".join(f"M{start} {row}.5H{end}" for row, start, end in runs))
+    return paths
