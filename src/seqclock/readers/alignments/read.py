@@ -22,7 +22,7 @@ from seqclock.readers.alignments.records import FILTERS, FLAGGED, KEPT, ON_PANEL
 from seqclock.readers.alignments.scan import OnFragments, Scan
 from seqclock.readers.alignments.sources import open_source
 from seqclock.readers.alignments.tally import sites_of
-from seqclock.readers.alignments.variants import destroyed
+from seqclock.readers.alignments.variants import destroyed, without_misreadings
 from seqclock.readers.options import ReadOptions, Scope
 
 _REMEDIES = {
@@ -68,25 +68,32 @@ def _read(
         raise InputError(
             path, "it has no XM or MM tags to tell where the CpGs are", "give --reference"
         )
+    if kind.chemistry == "unconverted" and not (scope.targets or scope.panel):
+        raise _unconverted(path)
     windows = genome.scanned_windows()
     indexed_reads = source.narrow(windows) if windows else None
     scan = Scan(genome, kind.rules, scope, on_fragments)
     scan.run(source, options.threads)
-    contig_reads = scan.contig_reads if indexed_reads is None else indexed_reads
     _check_reads(path, scan, is_whole_file=indexed_reads is None)
     notes = check_missing_contigs(path, genome, scan.contig_reads)
-    sites, variants = _sites(scan, genome)
-    library = _library(scan, genome, kind, contig_reads)
+    sites, variants = _sites(scan, genome, kind.rules.native and not reference)
     if kind.chemistry == "taps" and not options.chemistry and not _any_converted(sites, kind):
         if not (scope.targets or scope.panel):
-            raise InputError(
-                path,
-                "its cytosines are not converted, and it has no MM tags",
-                "check the conversion, or give --chemistry taps if it is unmethylated TAPS DNA",
-            )
+            raise _unconverted(path)
+        kind = replace(kind, chemistry="unconverted")
+    if kind.chemistry == "unconverted":
         sites, variants = {}, {}
-        library = replace(library, chemistry="unconverted", conversion=kind.conversion, mbias=None)
+    contig_reads = scan.contig_reads if indexed_reads is None else indexed_reads
+    library = _library(scan, genome, kind, contig_reads)
     return Counts(sites, genome.build, source.format, library, variants, tuple(notes))
+
+
+def _unconverted(path: Path) -> InputError:
+    return InputError(
+        path,
+        "its cytosines outside CpGs are not converted, and it has no MM tags or signs of TAPS",
+        "check the conversion, or state --chemistry",
+    )
 
 
 def _check_reads(path: Path, scan: Scan, is_whole_file: bool) -> None:
@@ -105,14 +112,18 @@ def _lost(scan: Scan) -> dict[str, int]:
     return {name: int(count) for name, count in zip(FILTERS, scan.reads, strict=False) if count}
 
 
-def _sites(scan: Scan, genome: Genome) -> tuple[dict[str, Sites], dict[str, NDArray[np.int32]]]:
+def _sites(
+    scan: Scan, genome: Genome, is_self_located: bool
+) -> tuple[dict[str, Sites], dict[str, NDArray[np.int32]]]:
     sites, variants = {}, {}
-    if genome.regions is None:
+    if genome.regions is None and genome.reference:
         genome.forget_sites()
     tables = scan.tally.finish()
     for number in list(tables):
         contig, table = genome.contigs[number], tables.pop(number)
         found = sites_of(table)
+        if is_self_located:
+            found = without_misreadings(found, genome.cpgs(number))
         if genome.regions is not None:
             wanted = genome.regions.index_of(canonical(contig), found.position) >= 0
             found = Sites(*(column[wanted] for column in found))
@@ -138,7 +149,7 @@ def _library(scan: Scan, genome: Genome, kind: Recognised, contig_reads: Longs) 
     for name, totals in zip(genome.spike_ins.values(), scan.surveyed[amplicon_count:], strict=True):
         controls[name] = controls.get(name, 0) + totals[[survey.CPG_CONVERTED, survey.CPG]]
     cycles = np.flatnonzero(scan.mbias[:, :, 1].any(axis=0))
-    is_bisulfite = kind.chemistry == "bisulfite"
+    is_bisulfite = kind.chemistry in ("bisulfite", "unconverted")
     aligned = int(contig_reads.sum())
     return Library(
         assay=kind.assay,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,18 @@ from seqclock.genome.builds import canonical
 from seqclock.readers.alignments import survey
 from seqclock.readers.alignments.genome import Genome, as_places
 from seqclock.readers.alignments.machine import Bytes, Longs, Rows, Scratch
-from seqclock.readers.alignments.records import NO_AMPLICON, A, C, G, Rules, T, describe
+from seqclock.readers.alignments.records import (
+    NO_AMPLICON,
+    A,
+    C,
+    G,
+    Rules,
+    T,
+    describe,
+    is_depleted,
+)
 from seqclock.readers.alignments.sources import Source
-from seqclock.readers.alignments.tags import ABSENT
+from seqclock.readers.alignments.tags import ABISMAL, ABSENT
 from seqclock.readers.options import ReadOptions
 
 _ENOUGH_BASES = 100_000
@@ -34,52 +44,66 @@ class Recognised:
     locates_cpgs: bool  # whether there is a FASTA, or tags that do its job
 
 
+class _Sample:
+    """Reads from all over a file as some rules see them, and a survey of their bases."""
+
+    def __init__(self, data: Bytes, genome: Genome, rules: Rules) -> None:
+        self.data, self.genome, self.rules = data, genome, rules
+        self.reads = _typical_reads(data, rules, genome)
+        self.bases = int(self.reads["length"].sum())
+        affordable = _SURVEYED_BASES * len(self.reads) // max(self.bases, 1) + 1
+        chosen = survey.spread(len(self.reads), min(_SURVEYED_READS, affordable))
+        self.surveyed = self.reads.take(chosen)
+        self.counts = survey.survey(data, self.surveyed, genome, rules.survey_quality)
+        self.totals = self.counts.sum(axis=0)
+        self.conversion = survey.conversion(self.totals)
+
+    def under(self, **changes: Any) -> _Sample:
+        return _Sample(self.data, self.genome, self.rules._replace(**changes))
+
+
 def recognise(path: Path, source: Source, genome: Genome, options: ReadOptions) -> Recognised:
-    trim = options.trim
-    rules = Rules(
-        int(options.min_mapq),
-        int(options.min_baseq),
-        (int(trim[0]), int(trim[1]), int(trim[2]), int(trim[3])),
-        source.header.swaps_mates,
+    sample = _draw(source, genome, options)
+    chemistry = options.chemistry
+    if not chemistry and 4 * np.count_nonzero(sample.reads["mm"] != ABSENT) > len(sample.reads):
+        chemistry = "native"
+    if chemistry in (None, "bisulfite"):
+        sample = _settle_bisulfite_strands(path, sample)
+    _check_reference(path, genome, sample.totals)
+    if not chemistry and sample.conversion.rate < _NOT_CONVERTED:
+        chemistry = "unconverted" if sample.totals[survey.XM_LEAN] > 0 else "taps"
+    if chemistry == "taps":
+        sample = _settle_taps_strands(path, sample)
+    assay = options.assay or _assay(sample.data, sample.reads)
+    keep = options.keep_duplicates
+    rules = sample.rules._replace(
+        keep_duplicates=assay in ("amplicon", "rrbs") if keep is None else bool(keep),
+        inverted=chemistry == "taps",
+        native=chemistry == "native",
     )
-    for data in source.samples():
-        reads = _typical_reads(data, rules, genome)
-        if reads["length"].sum() >= _ENOUGH_BASES:
-            break
-    is_tagged = 4 * np.count_nonzero(reads["mm"] != ABSENT) > len(reads)
-    is_native = options.chemistry == "native" or (is_tagged and not options.chemistry)
-    counts = _survey(data, reads, genome)
-    if not is_native and _strands_contradict_bases(counts):
-        rules = rules._replace(strand_from_bases=True)
-        counts = _survey(data, _typical_reads(data, rules, genome), genome)
-        if _strands_contradict_bases(counts):
-            raise InputError(
-                path,
-                "its strand tags contradict its bases, as when reverse reads are stored as "
-                "sequenced (abismal up to 3.3, dnmtools format)",
-                "align it again with standard SAM output",
-            )
-    totals = counts.sum(axis=0)
-    _check_reference(path, genome, totals)
-    converted = survey.conversion(totals)
-    chemistry = options.chemistry or (
-        "native" if is_native else "taps" if converted.rate < _NOT_CONVERTED else "bisulfite"
-    )
-    assay = options.assay or _assay(data, reads)
-    keep = (
-        assay in ("amplicon", "rrbs")
-        if options.keep_duplicates is None
-        else options.keep_duplicates
-    )
-    method = "reference" if totals[survey.COMPARED] else "XM tags"
+    method = "reference" if sample.totals[survey.COMPARED] else "XM tags"
+    has_xm = (sample.reads["xm"] != ABSENT).any() or not len(sample.reads)
     return Recognised(
-        rules._replace(keep_duplicates=bool(keep), inverted=chemistry == "taps", native=is_native),
+        rules,
         assay,
-        chemistry,
-        converted if converted.total else None,
-        method if totals[survey.CH] else "base composition",
-        bool(genome.reference or is_native or not len(reads) or (reads["xm"] != ABSENT).any()),
+        chemistry or "bisulfite",
+        sample.conversion if sample.conversion.total else None,
+        method if sample.totals[survey.CH] else "base composition",
+        bool(genome.reference or rules.native or has_xm),
     )
+
+
+def _draw(source: Source, genome: Genome, options: ReadOptions) -> _Sample:
+    one, two, three, four = map(int, options.trim)
+    trim, swap_mates = (one, two, three, four), source.header.swaps_mates
+    rules = Rules(int(options.min_mapq), int(options.min_baseq), trim, swap_mates)
+    for data in source.samples():
+        sample = _Sample(data, genome, rules)
+        if sample.bases >= _ENOUGH_BASES:
+            break
+    # Some machines give hardly any base a high quality.
+    is_poor = 100 * sample.conversion.total < sample.surveyed["length"].sum()
+    return sample.under(survey_quality=rules.min_baseq) if is_poor else sample
 
 
 def _typical_reads(data: Bytes, rules: Rules, genome: Genome) -> Rows:
@@ -92,18 +116,40 @@ def _typical_reads(data: Bytes, rules: Rules, genome: Genome) -> Rows:
     return reads.take(np.flatnonzero(typical if typical.any() else reads["usable"]))
 
 
-def _survey(data: Bytes, reads: Rows, genome: Genome) -> Longs:
-    affordable = _SURVEYED_BASES * len(reads) // max(int(reads["length"].sum()), 1)
-    chosen = reads.take(survey.spread(len(reads), min(_SURVEYED_READS, affordable + 1)))
-    return survey.survey(data, chosen, genome.layout.bounds, genome.reference, genome.contigs)
+def _settle_bisulfite_strands(path: Path, sample: _Sample) -> _Sample:
+    """Check every read's bases if many have lost the cytosines of the strand they are not on.
+
+    That happens when a PBAT or non-directional library has no tags, or a directional aligner.
+    """
+    pairs, mirrors = sample.counts[:, survey.PAIRS_LEFT], sample.counts[:, survey.MIRROR_PAIRS]
+    differ = is_depleted(mirrors, pairs) & (sample.surveyed["xm"] == ABSENT)
+    clear = np.count_nonzero(differ | is_depleted(pairs, mirrors))
+    if 3 * clear <= len(differ) or 50 * np.count_nonzero(differ) <= clear:
+        return sample
+    if 10 * np.count_nonzero(sample.surveyed["strand_tag"][differ] == ABISMAL) > clear:
+        raise InputError(
+            path,
+            "its reverse reads are stored as sequenced, as by dnmtools format or abismal up to 3.3",
+            "align the reads again, with standard SAM output",
+        )
+    return sample.under(check_bases=True)
 
 
-def _strands_contradict_bases(counts: Longs) -> bool:
-    """Whether many reads have lost the cytosines of the strand that they are not said to be on."""
-    own, other = counts[:, survey.PAIRS_LEFT], counts[:, survey.MIRROR_PAIRS]
-    agree = np.count_nonzero((other >= 5) & (8 * own <= other))
-    differ = np.count_nonzero((own >= 5) & (8 * other <= own))
-    return bool(2 * (agree + differ) > len(counts) and 10 * differ > agree + differ)
+def _settle_taps_strands(path: Path, sample: _Sample) -> _Sample:
+    """Without tags, the converted CpGs show whether read 1 is the original strand or its copy."""
+    if sample.surveyed["strand_tag"].any() or not sample.totals[survey.CPG]:
+        return sample
+    flipped = sample.under(flip_flags=True)
+    straight, crossed = sample.totals[survey.CPG_CONVERTED], flipped.totals[survey.CPG_CONVERTED]
+    if 10 * crossed <= flipped.totals[survey.CPG] or 4 * crossed <= straight or crossed < 20:
+        return sample
+    if 4 * straight > crossed:
+        raise InputError(
+            path,
+            "its CpGs are converted on either strand of a read, and no tag tells the strand",
+            "non-directional TAPS needs an aligner that writes strand tags",
+        )
+    return flipped
 
 
 def _check_reference(path: Path, genome: Genome, totals: Longs) -> None:

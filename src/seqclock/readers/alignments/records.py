@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from seqclock.readers.alignments.machine import (
     u16,
     u32,
 )
-from seqclock.readers.alignments.tags import BOTTOM, TOP, UNTAGGED, read_tags
+from seqclock.readers.alignments.tags import ABSENT, BOTTOM, TOP, UNTAGGED, read_tags
 
 # Bases as BAM codes them, and CIGAR operations as sets of bits.
 A, C, G, T, N = 1, 2, 4, 8, 15
@@ -36,14 +36,14 @@ FILTERS = (
     "duplicate",
     "low MAPQ",
     "no sequence",
+    "strand conflict",
     "stale MM tag",
     "no 5mC tag",
 )
-UNMAPPED, SECONDARY, SUPPLEMENTARY, FAILED, DUPLICATE, LOW_MAPQ, NO_SEQUENCE, STALE, NO_TAG = range(
-    9
-)
-# After the filters, a tally holds these.
-KEPT, FLAGGED, RECORDS, ON_PANEL, TALLY_SIZE = range(9, 14)
+# The cells of a tally: one for each filter, and four more.
+UNMAPPED, SECONDARY, SUPPLEMENTARY, FAILED, DUPLICATE, LOW_MAPQ, NO_SEQUENCE = range(7)
+CONFLICT, STALE, NO_TAG, KEPT, FLAGGED, RECORDS, ON_PANEL, TALLY_SIZE = range(7, 15)
+_CORRUPT = -1
 
 NO_AMPLICON = -1
 _MATE_DISTANCE = 5000  # Mates that start further apart count as two fragments.
@@ -58,6 +58,7 @@ READ = np.dtype(
         *[(field, "i4") for field in ("fragment_start", "fragment_end", "amplicon")],
         *[(field, "i4") for field in ("first", "last")],  # bases [first, last) are not trimmed
         ("strand", "u1"),
+        ("strand_tag", "u2"),  # the name of the tag that gave the strand, or 0
         ("backward", "?"),  # sequenced from right to left
         ("second", "?"),  # read 2
         ("stale", "?"),
@@ -76,7 +77,9 @@ class Rules(NamedTuple):
     trim: tuple[int, int, int, int]
     swap_mates: bool
     keep_duplicates: bool = True
-    strand_from_bases: bool = False  # for untagged reads, where flags mislead
+    check_bases: bool = False  # for bisulfite libraries whose flags or tags mislead
+    flip_flags: bool = False  # for TAPS libraries whose read 1 is the complementary strand
+    survey_quality: int = 20  # of the bases that measure conversion
     inverted: bool = False  # T means methylated
     native: bool = False  # calls come from MM and ML
 
@@ -147,16 +150,16 @@ def _describe(
             if window_starts[window] >= place + read.end:
                 continue
         fate = _fate(flag, u8(data, at + 13), read, rules) if is_aligned else UNMAPPED
+        if fate > SUPPLEMENTARY:
+            _pair(data, at, flag, read)
+            fate = _understand(data, following, flag, read, rules) if fate == KEPT else fate
+            if fate == _CORRUPT:
+                return -1
+            read.usable = fate == KEPT
+            count += 1
         tally[RECORDS] += 1
         tally[FLAGGED] += flag >> 10 & 1
         tally[fate] += 1
-        if fate <= SUPPLEMENTARY:
-            continue
-        read.usable = fate == KEPT
-        _pair(data, at, flag, read)
-        if read.usable and not _understand(data, following, flag, read, rules):
-            return -1
-        count += 1
     return count
 
 
@@ -228,25 +231,23 @@ def _hash_name(data: Bytes, at: int, end: int, contig: int) -> int:
 
 
 @step
-def _understand(data: Bytes, end: int, flag: int, read: Row, rules: Rules) -> bool:
-    """Settle the strand, the direction and the trimming. False if the tags are corrupt."""
+def _understand(data: Bytes, end: int, flag: int, read: Row, rules: Rules) -> int:
+    """Settle the strand, the direction and the trimming. Returns the read's fate."""
     is_reverse, cigar = flag & 0x10 != 0, read.cigar
     read.backward = is_reverse
     if not read_tags(data, read.bases + ((read.length + 1) >> 1) + read.length, end, read):
-        return False
+        return _CORRUPT
     if read.cigar != cigar and not _measure(data, read):
-        return False
+        return _CORRUPT
     if rules.native:
         read.strand, read.backward = BOTTOM if is_reverse else TOP, is_reverse
     elif read.strand == UNTAGGED:
-        excess = _excess_cytosines(data, read) if rules.strand_from_bases else 0
-        is_bottom = excess > 0 if excess else is_reverse != read.second
-        read.strand = BOTTOM if is_bottom else TOP
+        read.strand = BOTTOM if is_reverse ^ read.second ^ rules.flip_flags else TOP
     read.second ^= rules.swap_mates and flag & 0x1 != 0
     head, tail = (rules.trim[2], rules.trim[3]) if read.second else (rules.trim[0], rules.trim[1])
     read.first = tail if read.backward else head
     read.last = read.length - (head if read.backward else tail)
-    return True
+    return _check_bases(data, read) if rules.check_bases and read.xm == ABSENT else KEPT
 
 
 @step
@@ -262,8 +263,21 @@ def mirror_pair(before: int, base: int) -> int:
 
 
 @step
-def _excess_cytosines(data: Bytes, read: Row) -> int:
-    excess = 0
+def is_depleted(pairs: Any, mirrors: Any) -> Any:
+    """Whether so few cytosine pairs are left, beside their mirrors, that they were converted."""
+    return (mirrors >= 5) & (8 * pairs <= mirrors)
+
+
+@step
+def _check_bases(data: Bytes, read: Row) -> int:
+    """An untagged read takes the strand that its bases show. A tagged one must agree with it."""
+    own = other = 0
     for index in range(1, read.length):
-        excess += mirror_pair(base_at(data, read, index - 1), base_at(data, read, index))
-    return excess
+        pair = mirror_pair(base_at(data, read, index - 1), base_at(data, read, index))
+        own, other = own + (pair > 0), other + (pair < 0)
+    if read.strand == BOTTOM:
+        own, other = other, own
+    if read.strand_tag:
+        return CONFLICT if is_depleted(other, own) else KEPT
+    read.strand ^= own > other
+    return KEPT

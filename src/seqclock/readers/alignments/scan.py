@@ -110,11 +110,8 @@ class Scan:
         members = np.flatnonzero(reads["usable"] & (group != NO_AMPLICON))
         share = _SURVEYED_PER_GROUP / np.bincount(group[members])[group[members]]
         chosen = members[reads["name"][members] >> 8 & 0xFFFF < share * 0x10000]
-        genome = self._genome
-        bounds, chosen_reads = genome.layout.bounds, reads.take(chosen)
-        return group[chosen], survey.survey(
-            data, chosen_reads, bounds, genome.reference, genome.contigs
-        )
+        counts = survey.survey(data, reads.take(chosen), self._genome, self._rules.survey_quality)
+        return group[chosen], counts
 
     def _count(self, fragments: Called) -> None:
         self.tally.add(fragments.calls)

@@ -158,8 +158,9 @@ import sys, pysam
 path, *options = sys.argv[1:]
 try:
     pysam.quickcheck("-u", path)
-except pysam.SamtoolsError as error:
-    sys.exit(error.value.replace(path, "it"))
+except pysam.SamtoolsError:
+    sys.exit("its header is corrupt, or its end is missing")
+pysam.set_verbosity(1)
 try:
     pysam.view("-u", "--no-PG", "-o", options.pop(0), *options, path, catch_stdout=False)
 except pysam.SamtoolsError as error:

@@ -28,28 +28,25 @@ from seqclock.readers.alignments.tags import ABSENT, BOTTOM
 
 if TYPE_CHECKING:
     from seqclock.genome.reference import Reference
+    from seqclock.readers.alignments.genome import Genome
 
 # The columns of a survey. Cytosines are those of the read's own strand.
 CH_CONVERTED, CH, CPG_CONVERTED, CPG, MISMATCHES, COMPARED, PAIRS_LEFT, MIRROR_PAIRS = range(8)
-COLUMNS = 8
+XM_LEAN = 8  # cytosines that XM calls as bisulfite has them, less those it calls as TAPS does
+COLUMNS = 9
 _OTHER = -1  # in place of CH or CPG
-_MIN_QUALITY = 20
+_H, _X, _Z = b"hxz"
 _FETCH_GAP = 2000
 _FETCH_LIMIT = 1 << 22  # A read that spans more is surveyed without the reference.
 _CODES = bytes({"A": A, "C": C, "G": G, "T": T}.get(chr(byte).upper(), N) for byte in range(256))
 
 
-def survey(
-    data: Bytes,
-    reads: Rows,
-    amplicons: Longs,
-    reference: Reference | None,
-    contigs: Sequence[str],
-) -> Longs:
+def survey(data: Bytes, reads: Rows, genome: Genome, min_quality: int) -> Longs:
     """A row of counts for each read."""
-    genome, offsets = _fetch(reads, reference, contigs)
+    text, offsets = _fetch(reads, genome.reference, genome.contigs)
     counts = np.zeros((len(reads), COLUMNS), np.int64)
-    _survey(data, reads, amplicons, np.frombuffer(genome, np.uint8), offsets, counts)
+    codes = np.frombuffer(text, np.uint8)
+    _survey(data, reads, min_quality, genome.layout.bounds, codes, offsets, counts)
     return counts
 
 
@@ -91,7 +88,13 @@ def _fetch(reads: Rows, reference: Reference | None, contigs: Sequence[str]) -> 
 
 @lean_kernel
 def _survey(
-    data: Bytes, reads: Rows, amplicons: Longs, genome: Bytes, offsets: Longs, counts: Longs
+    data: Bytes,
+    reads: Rows,
+    min_quality: int,
+    amplicons: Longs,
+    genome: Bytes,
+    offsets: Longs,
+    counts: Longs,
 ) -> None:
     for number in range(len(reads)):
         read, row = reads[number], counts[number]
@@ -100,23 +103,21 @@ def _survey(
             operation, size = operation_at(data, read, operation_number)
             before = N
             for offset in range(size if operation & ALIGNS else 0):
-                at, base = index + offset, base_at(data, read, index + offset)
-                is_good = (
-                    read.first <= at < read.last and quality_at(data, read, at) >= _MIN_QUALITY
-                )
-                if not is_good or base == N or in_primer(read, amplicons, position + offset):
-                    before = N
-                    continue
+                at = index + offset
+                is_good = read.first <= at < read.last and quality_at(data, read, at) >= min_quality
+                is_good = is_good and not in_primer(read, amplicons, position + offset)
+                base = base_at(data, read, at) if is_good else N
                 pair = mirror_pair(before, base) * (-1 if read.strand == BOTTOM else 1)
                 row[PAIRS_LEFT] += pair > 0
                 row[MIRROR_PAIRS] += pair < 0
-                before = base
-                if offsets[number] != ABSENT:
+                before, context = base, _OTHER
+                if base != N and read.xm != ABSENT:
+                    context = _read_xm(u8(data, read.xm + at), base, row)
+                if base != N and offsets[number] != ABSENT:
                     site = offsets[number] + position + offset - read.start
                     base = base or u8(genome, site)
-                    _count(row, _compare(genome, site, base, read, row), base, read)
-                elif read.xm != ABSENT:
-                    _count(row, _context_in_xm(u8(data, read.xm + at)), base, read)
+                    context = _compare(genome, site, base, read, row)
+                _count(row, context, base, read)
             index += size if operation & TAKES_READ else 0
             position += size if operation & TAKES_GENOME else 0
 
@@ -136,9 +137,13 @@ def _compare(genome: Bytes, site: int, base: int, read: Row, row: Longs) -> int:
 
 
 @step
-def _context_in_xm(letter: int) -> int:
-    letter |= 0x20
-    return CPG if letter == 0x7A else CH if (letter == 0x68) | (letter == 0x78) else _OTHER  # z h x
+def _read_xm(letter: int, base: int, row: Longs) -> int:
+    """Count which way XM reads the base. Returns its context."""
+    lower = letter | 0x20
+    context = CPG if lower == _Z else CH if (lower == _H) | (lower == _X) else _OTHER
+    if context != _OTHER:
+        row[XM_LEAN] += 1 if (letter != lower) == ((base == C) | (base == G)) else -1
+    return context
 
 
 @step

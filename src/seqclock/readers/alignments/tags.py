@@ -17,25 +17,10 @@ def _code(text: str) -> int:
 
 
 # A tag's name and type. Aligners reuse each other's names, so both must match.
-_XG, _XR, _XM, _YD, _YD_A, _ZS, _YS, _XB, _CV, _MM, _MM_OLD, _ML, _ML_OLD, _CG = map(
-    _code,
-    (
-        "XGZ",
-        "XRZ",
-        "XMZ",
-        "YDZ",
-        "YDA",
-        "ZSZ",
-        "YSZ",
-        "XBA",
-        "CVA",
-        "MMZ",
-        "MmZ",
-        "MLB",
-        "MlB",
-        "CGB",
-    ),
-)
+_XG, _XR, _XM, _YD, _YD_A = map(_code, ("XGZ", "XRZ", "XMZ", "YDZ", "YDA"))
+_ZS, _YS, _XB, _CV, _CG = map(_code, ("ZSZ", "YSZ", "XBA", "CVA", "CGB"))
+_MM, _MM_OLD, _ML, _ML_OLD = map(_code, ("MMZ", "MmZ", "MLB", "MlB"))
+ABISMAL = _code("CV")
 _MN, _CT, _GA = _code("MN"), _code("CT"), _code("GA")
 
 
@@ -92,7 +77,7 @@ def read_tags(data: Bytes, at: int, end: int, read: Row) -> bool:
     """Fill in what the tags from `at` say of a read. False if they are corrupt."""
     is_reverse = read.backward != 0
     read.strand, read.xm, read.mm, read.ml, read.stale = UNTAGGED, ABSENT, ABSENT, ABSENT, False
-    genome_change = read_change = 0
+    read.strand_tag = genome_change = read_change = 0
     while at + 4 <= end:
         tag, kind, value = i32(data, at) & 0xFFFFFF, u8(data, at + 2), at + 3
         at = _value_end(data, kind, value, end)
@@ -101,6 +86,7 @@ def read_tags(data: Bytes, at: int, end: int, read: Row) -> bool:
         first, second = u8(data, value), u8(data, value + 1) if value + 1 < at else 0
         if read.strand == UNTAGGED:
             read.strand = _strand(tag, first, second, is_reverse)
+            read.strand_tag = 0 if read.strand == UNTAGGED else tag & 0xFFFF
         if tag == _XG:
             genome_change = first | second << 8
         elif tag == _XR:

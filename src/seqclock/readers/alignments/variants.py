@@ -1,8 +1,4 @@
-"""CpGs that the donor does not have, as the opposite strand shows.
-
-On the top strand, a C>T variant looks like an unmethylated C. Bottom-strand reads are not
-converted at that base, so they tell the two apart; top-strand reads do the same for the G.
-"""
+"""CpGs that the donor does not have."""
 
 from __future__ import annotations
 
@@ -11,9 +7,15 @@ from numpy.typing import NDArray
 
 from seqclock.counts import Sites
 
+_NEIGHBOURS, _NEARBY_BASES = 16, 1000
+
 
 def destroyed(evidence: Sites, cpgs: NDArray[np.int32], calls: Sites) -> NDArray[np.int32]:
-    """Those of the 1-based `cpgs` with a variant at the C or at the G."""
+    """Those of the 1-based `cpgs` with a variant at the C or at the G.
+
+    On the top strand, a C>T variant looks like an unmethylated C. Bottom-strand reads are not
+    converted at that base, so they tell the two apart; top-strand reads do the same for the G.
+    """
     position, variant, total = evidence
     # More than sequencing errors give, and no less than a heterozygous site often shows.
     likely = ((variant >= 3) & (5 * variant >= total)) | ((variant >= 2) & (2 * variant >= total))
@@ -24,3 +26,14 @@ def destroyed(evidence: Sites, cpgs: NDArray[np.int32], calls: Sites) -> NDArray
     is_covered = np.r_[calls.position, 0][row] == site
     depth = np.where(is_covered, np.r_[calls.total, 0][row], 0)
     return np.intersect1d(site[20 * variant >= depth], cpgs).astype(np.int32)
+
+
+def without_misreadings(calls: Sites, known: NDArray[np.int32]) -> Sites:
+    """Drop the CpGs that only a sequencing error made: few reads show them, of many nearby."""
+    depth, nearby = calls.total, calls.total.copy()
+    for shift in range(1, _NEIGHBOURS + 1):
+        is_near = calls.position[shift:] - calls.position[:-shift] <= _NEARBY_BASES
+        np.maximum(nearby[shift:], depth[:-shift] * is_near, out=nearby[shift:])
+        np.maximum(nearby[:-shift], depth[shift:] * is_near, out=nearby[:-shift])
+    wanted = (5 * depth > nearby) | np.isin(calls.position, known)
+    return Sites(*(column[wanted] for column in calls))
