@@ -15,7 +15,7 @@ from seqclock import __version__
 from seqclock.api.job import ClockArg, Job
 from seqclock.api.observe import in_parallel
 from seqclock.clocks.base import Clock
-from seqclock.clocks.calibration import Bias, Calibration, save_calibration
+from seqclock.clocks.calibration import AgeCorrection, Bias, Calibration, save_calibration
 from seqclock.errors import SeqclockError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
 from seqclock.observations import Observations
@@ -74,7 +74,8 @@ def calibrate(
         if (found := _donors(each, known, job.template.settings["tissue"], left_out))
     }
     bias, trials = _fit_standards(standards, job.template.clocks, donors)
-    corrections, rows = {}, _rows(_STANDARDS, len(standards), "points", trials)
+    corrections: dict[str, AgeCorrection] = {}
+    rows = _rows(_STANDARDS, len(standards), "points", trials)
     for name, (names, own) in donors.items():
         each = job.template.clocks[name]
         own = replace(own, observations=bias.removed(own.observations))
@@ -121,7 +122,8 @@ def _usable_samples(job: Job, left_out: dict[str, str]) -> tuple[list[Sample], l
     ]
     job = replace(job, described={name: measured(e) for name, e in job.described.items()})
     is_standard = {entry.sample for entry in entries if entry.role == "standard"}
-    standards, known = [], []
+    standards: list[Sample] = []
+    known: list[Sample] = []
     for sample in chain.from_iterable(in_parallel(job.examine, sources, job.options)):
         entry, group = sample.entry, standards if sample.entry.sample in is_standard else known
         if sample.error:

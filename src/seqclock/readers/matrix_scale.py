@@ -44,7 +44,7 @@ def to_fractions(path: Path, matrix: RawMatrix) -> None:
 def _are_percentages(values: Floats) -> bool:
     seen = values[~np.isnan(values)]
     # More than one value must be too large for an M-value: one alone may be a typing error.
-    return (
+    return bool(
         len(seen) >= _FEWEST_PERCENTAGES
         and np.mean(seen > 1) >= 0.5
         and np.sum(seen > _LARGEST_M) >= 2
