@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqclock.errors import InputError
-from seqclock.jit import inlined, kernel
+from seqclock.jit import lean_kernel, step
 from seqclock.readers.layouts import ABSENT, Head, Layout, Words
 from seqclock.readers.streams import Chunk
 
@@ -29,7 +29,8 @@ MAX_CONTIGS = 1_000_000
 
 _MAX_FIELDS = 24
 _LETTER, _SEPARATOR, _LINE_END = range(3)
-_ZERO, _POINT, _HASH, _MINUS, _PLUS, _R, _G, _E = b"0.#-+RGe"
+_ZERO, _POINT, _HASH, _MINUS, _PLUS, _E = b"0.#-+e"
+_IS_BOTTOM = np.isin(np.arange(256), list(b"-RG"))
 _NOT_A_NUMBER = -1.0
 _POWERS = 10.0 ** np.arange(19)
 
@@ -47,6 +48,7 @@ class _Columns(NamedTuple):
     """A layout as the kernel takes it."""
 
     fields: int
+    lowest: int  # position
     base: int
     contig: int
     position: int
@@ -61,24 +63,36 @@ class _Columns(NamedTuple):
     variant: int
 
 
+class _Work(NamedTuple):
+    classes: Bytes  # of each byte
+    keep: Integers
+    variant: Integers
+    bounds: Integers  # of each field of the current line
+    numbers: NDArray[np.float64]  # their values
+    others: Integers
+
+
 class RowParser:
     """Parses the chunks of one file, and adds up the rows that its layout does not keep."""
 
     def __init__(self, path: Path, head: Head, layout: Layout) -> None:
         self._path, self._head, self._layout = path, head, layout
-        self._classes = np.full(256, _LETTER, np.uint8)
-        self._classes[list(head.separators)] = _SEPARATOR
-        self._classes[ord("\n")] = _LINE_END
+        classes = np.full(256, _LETTER, np.uint8)
+        classes[list(head.separators)] = _SEPARATOR
+        classes[ord("\n")] = _LINE_END
         self._columns = _Columns(
             # pat rows may have extra fields.
             fields=4 if layout.pattern != ABSENT else min(len(head.row), _MAX_FIELDS),
+            lowest=0 if layout.may_be_zero_based else layout.base,
             keep=layout.keep.column,
             variant=layout.variant.column,
-            **{name: getattr(layout, name) for name in _Columns._fields[1:-2]},
+            **{name: getattr(layout, name) for name in _Columns._fields[2:-2]},
         )
-        self._words = _packed(layout.keep), _packed(layout.variant)
         self._names: dict[int, str] = {}
         self.others = np.zeros(2, np.int64)  # methylated and total reads of rows not kept
+        bounds, numbers = np.empty((_MAX_FIELDS, 2), np.int64), np.empty(_MAX_FIELDS)
+        words = _packed(layout.keep), _packed(layout.variant)
+        self._work = _Work(classes, *words, bounds, numbers, self.others)
         self.rows_kept = 0
         self.read_all = False  # as opposed to the parts that an index led to
 
@@ -88,15 +102,17 @@ class RowParser:
         for chunk in chunks:
             text = np.frombuffer(chunk.text, np.uint8)
             start = max(0, self._head.header_bytes - chunk.offset)
-            rows, runs, fault, stop, lines = _parse(
-                text, start, self._classes, self._columns, *self._words, self.others
+            most = len(text) // (2 * self._columns.fields) + 1
+            rows, runs = np.empty((most, 3), np.int32), np.empty((most, 4), np.int64)
+            kept, run, fault, stop, lines = _parse(
+                text, start, self._columns, self._work, rows, runs
             )
             lines_before += lines + bytes(chunk.text[:start]).count(b"\n")
             if fault:
                 raise self._error(fault, chunk, stop, lines_before + 1)
-            self.rows_kept += len(rows)
+            self.rows_kept += kept
             self.read_all = chunk.numbered
-            for contig, own in self._by_contig(chunk.text, rows, runs):
+            for contig, own in self._by_contig(chunk.text, rows[:kept], runs[:run]):
                 yield contig, own, text
 
     def _by_contig(
@@ -137,13 +153,13 @@ def _packed(test: Words) -> Integers:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
-@inlined
+@step
 def _byte(text: Bytes, at: int) -> int:
     # The index is unsigned, so that numba adds no test for a negative one.
     return int(np.int64(text[np.uint64(at)]))
 
 
-@inlined
+@step
 def _digits(text: Bytes, at: int, value: int) -> tuple[int, int]:
     """Append the digits at `at` to `value`. Overflow is for the caller to rule out."""
     while _byte(text, at) ^ _ZERO <= 9:
@@ -152,7 +168,7 @@ def _digits(text: Bytes, at: int, value: int) -> tuple[int, int]:
     return value, at
 
 
-@inlined
+@step
 def _fraction(text: Bytes, at: int, whole: float) -> tuple[float, int]:
     """Finish a number that goes on with decimals or an exponent."""
     if _byte(text, at) == _POINT:
@@ -163,14 +179,16 @@ def _fraction(text: Bytes, at: int, whole: float) -> tuple[float, int]:
         else:
             for place in range(1, len(_POWERS)):
                 whole += (_byte(text, first + place - 1) - _ZERO) / _POWERS[place]
-    if _byte(text, at) | 0x20 == _E and _byte(text, at + 1) in (_PLUS, _MINUS):
+    if _byte(text, at) | 0x20 == _E and (
+        _byte(text, at + 1) == _PLUS or _byte(text, at + 1) == _MINUS
+    ):
         sign = 1 if _byte(text, at + 1) == _PLUS else -1
         exponent, at = _digits(text, at + 2, 0)
         whole *= 10.0 ** (sign * float(exponent))
     return whole, at
 
 
-@inlined
+@step
 def _split(
     text: Bytes, at: int, classes: Bytes, bounds: Integers, numbers: NDArray[np.float64]
 ) -> tuple[int, int]:
@@ -196,18 +214,7 @@ def _split(
             fields += 1
 
 
-@inlined
-def _is_one_of(text: Bytes, start: int, end: int, words: Integers) -> bool:
-    word = 0
-    for offset in range(min(end - start, 8)):
-        word |= _byte(text, start + offset) << 8 * offset
-    found = False
-    for index in range(len(words)):
-        found |= word & words[index, 1] == words[index, 0]
-    return found
-
-
-@inlined
+@step
 def _hash(text: Bytes, start: int, end: int) -> int:
     """64-bit FNV-1a."""
     key = -3750763034362895579
@@ -216,12 +223,12 @@ def _hash(text: Bytes, start: int, end: int) -> int:
     return key
 
 
-@inlined
+@step
 def _is_whole(number: float, limit: int) -> bool:
     return number >= 0 and number <= limit and number == int(number)
 
 
-@inlined
+@step
 def _counts(numbers: NDArray[np.float64], columns: _Columns) -> tuple[int, int, int]:
     """A fault or none, and the methylated and total reads."""
     methylated = numbers[columns.methylated] if columns.methylated != ABSENT else 0.0
@@ -244,55 +251,58 @@ def _counts(numbers: NDArray[np.float64], columns: _Columns) -> tuple[int, int, 
     return _SOUND, int(methylated), int(total)
 
 
-@kernel
-def _parse(
-    text: Bytes,
-    at: int,
-    classes: Bytes,
-    columns: _Columns,
-    keep: Integers,
-    variant: Integers,
-    others: Integers,
-) -> tuple[Rows, Integers, int, int, int]:
-    """Rows; runs of one contig (first row, hash, name's bounds); a fault; its offset; lines read.
+@step
+def _matches(text: Bytes, bounds: Integers, column: int, words: Integers) -> bool:
+    start, end, word = bounds[column, 0], bounds[column, 1], 0
+    for offset in range(min(end - start, 8)):
+        word |= _byte(text, start + offset) << 8 * offset
+    found = False
+    for index in range(len(words)):
+        found |= word & words[index, 1] == words[index, 0]
+    return found
 
-    The text ends in a newline, which stops every scan.
+
+@step
+def _row(text: Bytes, fields: int, columns: _Columns, work: _Work) -> tuple[int, int, int, int]:
+    """A fault or none, then a row's three columns. A total of 0 leaves the row out."""
+    if fields < columns.fields or (fields > columns.fields and columns.pattern == ABSENT):
+        return _BAD_FIELDS, 0, 0, 0
+    number = work.numbers[columns.position]
+    if not (_is_whole(number, MAX_POSITION) and number >= columns.lowest):
+        return _BAD_POSITION, 0, 0, 0
+    position = int(number) + 1 - columns.base
+    fault, methylated, total = _counts(work.numbers, columns)
+    if columns.strand != ABSENT:
+        position -= _IS_BOTTOM[_byte(text, work.bounds[columns.strand, 0])]
+    if columns.pattern != ABSENT:
+        methylated = work.bounds[columns.pattern, 0]
+    if columns.keep != ABSENT and not _matches(text, work.bounds, columns.keep, work.keep):
+        work.others[0] += methylated
+        work.others[1] += total
+        total = 0
+    if columns.variant != ABSENT and _matches(text, work.bounds, columns.variant, work.variant):
+        methylated = VARIANT
+    return fault, position, methylated, total
+
+
+@lean_kernel
+def _parse(
+    text: Bytes, at: int, columns: _Columns, work: _Work, rows: Rows, runs: Integers
+) -> tuple[int, int, int, int, int]:
+    """Fill `rows`, and `runs` of one contig (first row, hash, and the bounds of its name).
+
+    Returns how many of each, a fault or none, its offset, and the lines before it. The text ends
+    in a newline, which stops every scan.
     """
-    most = len(text) // (2 * columns.fields) + 1
-    rows, runs = np.empty((most, 3), np.int32), np.empty((most, 4), np.int64)
-    bounds, numbers = np.empty((_MAX_FIELDS, 2), np.int64), np.empty(_MAX_FIELDS)
     count = run = lines = last_key = 0
-    fault = _SOUND
     while at < len(text):
-        fields, following = _split(text, at, classes, bounds, numbers)
+        fields, following = _split(text, at, work.classes, work.bounds, work.numbers)
         if fields and _byte(text, at) != _HASH:
-            if fields < columns.fields or (fields > columns.fields and columns.pattern == ABSENT):
-                fault = _BAD_FIELDS
-                break
-            number = numbers[columns.position]
-            if not _is_whole(number, MAX_POSITION):
-                fault = _BAD_POSITION
-                break
-            fault, methylated, total = _counts(numbers, columns)
+            fault, position, methylated, total = _row(text, fields, columns, work)
             if fault:
-                break
-            position = int(number) + 1 - columns.base
-            if columns.strand != ABSENT:
-                position -= _byte(text, bounds[columns.strand, 0]) in (_MINUS, _R, _G)
-            if columns.pattern != ABSENT:
-                methylated = bounds[columns.pattern, 0]
-            column = columns.keep
-            if column != ABSENT and not _is_one_of(
-                text, bounds[column, 0], bounds[column, 1], keep
-            ):
-                others[0] += methylated
-                others[1] += total
-                total = 0
-            column = columns.variant
-            if column != ABSENT and _is_one_of(text, bounds[column, 0], bounds[column, 1], variant):
-                methylated = VARIANT
+                return count, run, fault, at, lines
             if total:
-                start, end = bounds[columns.contig, 0], bounds[columns.contig, 1]
+                start, end = work.bounds[columns.contig, 0], work.bounds[columns.contig, 1]
                 key = _hash(text, start, end)
                 if key != last_key or not run:
                     runs[run, 0], runs[run, 1], runs[run, 2], runs[run, 3] = count, key, start, end
@@ -300,6 +310,5 @@ def _parse(
                 rows[count, POSITION], rows[count, METHYLATED] = position, methylated
                 rows[count, TOTAL] = total
                 count += 1
-        at = following
-        lines += 1
-    return rows[:count], runs[:run].copy(), fault, at, lines
+        at, lines = following, lines + 1
+    return count, run, _SOUND, at, lines

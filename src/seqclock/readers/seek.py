@@ -99,7 +99,7 @@ class _Blocks:
                 if beyond in blocks and self._key(beyond) <= (last := (rank, int(end) + _SLACK)):
                     beyond = bisect_right(blocks, last, lo=beyond, key=self._key)
                 wanted.update(range(first, beyond))
-        if any(low > high for low, high in pairwise(map(self._keys.get, sorted(self._keys)))):
+        if any(low > high for (_, low), (_, high) in pairwise(sorted(self._keys.items()))):
             raise _CannotSeek
         runs: list[list[int]] = []
         for block in sorted(wanted):
@@ -127,7 +127,7 @@ class _Blocks:
 def _lines_of(path: Path, spans: list[list[int]]) -> Iterator[Chunk]:
     size = path.stat().st_size
     with path.open("rb") as raw:
-        parts: list[bytes | memoryview] = []
+        parts: list[bytes | bytearray] = []
         offset = 0 if spans and spans[0][0] == 0 else size
         for number, offsets in enumerate(spans, start=1):
             raw.seek(offsets[0])
@@ -141,14 +141,14 @@ def _lines_of(path: Path, spans: list[list[int]]) -> Iterator[Chunk]:
                 parts, offset = [], size
 
 
-def _whole_rows(packed: list[bytes], at_start: bool, at_end: bool) -> list[bytes | memoryview]:
+def _whole_rows(packed: list[bytes], at_start: bool, at_end: bool) -> list[bytes | bytearray]:
     """The rows of a run of blocks. Of the last block, only the end of one row is needed."""
     texts = [deflate.gzip_decompress(block) for block in packed[:-1]]
     if not at_start:
-        texts[0] = memoryview(texts[0])[texts[0].index(b"\n") + 1 :]
+        del texts[0][: texts[0].index(b"\n") + 1]
     if at_end:
         return [*texts, b"\n"]
-    rest = zlib.decompressobj(31).decompress(packed[-1], _PEEK_BYTES)
+    rest: bytes | bytearray = zlib.decompressobj(31).decompress(packed[-1], _PEEK_BYTES)
     if b"\n" not in rest:
         rest = deflate.gzip_decompress(packed[-1])
     return [*texts, rest[: rest.index(b"\n") + 1]]

@@ -31,7 +31,7 @@ def reference_and_build(options: ReadOptions, scope: Scope) -> tuple[Reference |
 
 def wanted_sites(contig: str, sites: Sites, scope: Scope, build: str | None) -> Sites:
     """The covered sites in scope. Those in a panel's primers say nothing of the sample."""
-    keep = sites.total > 0
+    keep = (sites.total > 0) & (sites.position > 0)
     if (windows := scope.windows(build)) is not None:
         keep &= _inside(windows, contig, sites.position)
     if scope.panel:
@@ -39,7 +39,9 @@ def wanted_sites(contig: str, sites: Sites, scope: Scope, build: str | None) -> 
         keep &= _inside(inserts, contig, sites.position) | ~_inside(
             amplicons, contig, sites.position
         )
-    return sites if keep.all() else Sites(*(column[keep] for column in sites))
+    if keep.all():
+        return sites
+    return Sites(sites.position[keep], sites.methylated[keep], sites.total[keep])
 
 
 def too_deep(path: Path) -> InputError:

@@ -2,7 +2,6 @@
 
 import bz2
 import lzma
-import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -90,7 +89,7 @@ def _decompressed(path: Path, raw: IO[bytes]) -> Iterator[IO[bytes]]:
     try:
         with decompressor(raw) as stream:
             yield stream
-    except (EOFError, isal_zlib.error, zlib.error, lzma.LZMAError):
+    except (EOFError, isal_zlib.error, lzma.LZMAError):  # type: ignore[misc]  # isal's stub
         raise damaged(path) from None
     except OSError as error:  # gzip and bzip2 report bad data as an OSError without a number.
         if error.errno:

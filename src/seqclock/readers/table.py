@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -37,7 +36,8 @@ MAX_ROWS = 150_000_000  # held at once; a human genome's CpGs have 60 million
 
 _ANCHOR_STEP = 16  # A thousand bundled probes tell a build, and cost little to seek.
 _MARGIN = REACH + 2
-_MOST_WINDOWS = 500  # Beyond this, a whole contig's CpGs are quicker to find.
+_TILE = 4096  # bases of a FASTA fetched at a time
+_MOST_TILES = 2000  # Beyond this, a whole contig's CpGs are quicker to find.
 _MOST_FASTA_ANCHORS = 20_000
 _FEWEST_CALLS = 200  # outside CpGs, to tell a conversion rate from
 _NONE = np.empty(0, np.int64)
@@ -179,9 +179,8 @@ class _Table:
     @cached_property
     def _cpgs(self) -> dict[str, Positions]:
         """The FASTA's CpGs in scope, on the table's contigs."""
-        windows = self.scope.windows(self.build)
         return {
-            contig: np.concatenate([_NONE, *_fasta_cpgs(self.reference, contig, rows, windows)])
+            contig: _fasta_cpgs(self.reference, contig, rows, self.scope)
             for contig, rows in self.rows.items()
             if self.reference and self.reference.find(contig)
         }
@@ -209,27 +208,23 @@ class _Table:
             raise InputError(self.path, cause, "give the FASTA that the reads were aligned to")
 
 
-def _fasta_cpgs(
-    reference: Reference, contig: str, rows: Rows, windows: Regions | None
-) -> Iterator[NDArray[np.int32]]:
-    if not len(rows):
-        return
-    first, last = max(0, int(rows[0, POSITION]) - _MARGIN), int(rows[-1, POSITION]) + _MARGIN
-    if windows is None:
-        yield reference.cpgs(contig, first, last)
-        return
-    starts, ends = windows.bounds.get(canonical(contig), (_NONE, _NONE))
-    if len(starts) > _MOST_WINDOWS:
-        cpgs = reference.cpgs(contig, first, last)
-        yield cpgs[windows.index_of(canonical(contig), cpgs) >= 0]
-        return
-    for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
-        yield _window_cpgs(reference, contig, start, end)
+def _fasta_cpgs(reference: Reference, contig: str, rows: Rows, scope: Scope) -> Positions:
+    """The CpGs around some sorted rows, within the windows that were read."""
+    tiles = rows[:, POSITION] // _TILE
+    tiles = np.append(tiles[:1], tiles[1:][tiles[1:] != tiles[:-1]]).tolist()
+    if len(tiles) > _MOST_TILES:
+        found = [reference.cpgs(contig)]
+    else:
+        found = [_tile_cpgs(reference, contig, tile) for tile in tiles]
+    cpgs = np.concatenate([_NONE, *found])
+    windows = _windows_to_read(scope)
+    return cpgs if windows is None else cpgs[windows.index_of(canonical(contig), cpgs) >= 0]
 
 
 @lru_cache(maxsize=1 << 14)
-def _window_cpgs(reference: Reference, contig: str, start: int, end: int) -> NDArray[np.int32]:
-    return reference.cpgs(contig, start, end)
+def _tile_cpgs(reference: Reference, contig: str, tile: int) -> NDArray[np.int32]:
+    """The CpGs with either base in a tile. Many samples of one panel ask for the same tiles."""
+    return reference.cpgs(contig, max(0, tile * _TILE - 2), (tile + 1) * _TILE - 1)
 
 
 @lru_cache(maxsize=1)

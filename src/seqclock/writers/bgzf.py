@@ -35,7 +35,7 @@ def _slices(data: memoryview, size: int) -> Iterator[memoryview]:
 
 def compress(data: bytes | memoryview, level: int = 1) -> bytes:
     """Whole blocks. The lowest level is several times as fast as gzip's usual one."""
-    parts = []
+    parts: list[bytes | bytearray] = []
     for block in _slices(memoryview(data), BLOCK_BYTES):
         packed = deflate.deflate_compress(block, level)
         last_byte = struct.pack("<H", len(_HEADER) + len(packed) + 9)

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pysam
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from seqclock.counts import Fragments
 from seqclock.files import atomic_path
 from seqclock.genome.cpg_index import CpgIndex
-from seqclock.jit import inlined, kernel
+from seqclock.jit import kernel, step
 from seqclock.writers.bgzf import bgzf_writer
 from seqclock.writers.text import MAX_DIGITS, NEWLINE, TAB, Bytes, put_byte, put_bytes, put_number
 
@@ -76,7 +76,7 @@ def pat_writer(path: Path, index: CpgIndex, threads: int) -> Iterator[PatWriter]
             with bgzf_writer(partial, threads) as write:
                 for text in writer.rows():
                     write(text)
-            columns = {"seq_col": 0, "start_col": 1, "end_col": 1}
+            columns: dict[str, Any] = {"seq_col": 0, "start_col": 1, "end_col": 1}
             pysam.tabix_index(
                 str(partial), **columns, min_shift=_INDEX_SHIFT, csi=True, index=str(csi)
             )
@@ -134,7 +134,7 @@ def _rank_calls(
     return ranks, opens
 
 
-@inlined
+@step
 def _compare(records: Bytes, left: int, right: int) -> int:
     at = np.uint64(0)
     one, other = np.uint64(left), np.uint64(right)
@@ -143,7 +143,7 @@ def _compare(records: Bytes, left: int, right: int) -> int:
     return int(np.int64(records[one + at]) - np.int64(records[other + at]))
 
 
-@inlined
+@step
 def _end_of(records: Bytes, start: int) -> int:
     end = start + _NUMBER_BYTES
     while records[end]:

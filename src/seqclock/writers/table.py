@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from seqclock.counts import Sites
 from seqclock.files import atomic_path
-from seqclock.jit import inlined, kernel
+from seqclock.jit import lean_kernel, step
 from seqclock.writers.bgzf import Write, bgzf_writer
 from seqclock.writers.text import (
     MAX_DIGITS,
@@ -39,8 +39,9 @@ def write_table(sites: Mapping[str, Sites], path: Path, bedgraph: bool, threads:
             rows = max(1, min(len(own.position), _CHUNK_BYTES // row_bytes))
             text = np.empty(rows * row_bytes, np.uint8)
             for first in range(0, len(own.position), rows):
-                position, methylated, total = (column[first : first + rows] for column in own)
-                end = _format_rows(text, name, position, methylated, total, int(bedgraph))
+                part = slice(first, first + rows)
+                columns = own.position[part], own.methylated[part], own.total[part]
+                end = _format_rows(text, name, *columns, int(bedgraph))
                 write(text.data[:end])
 
 
@@ -54,7 +55,7 @@ def _open(path: Path, threads: int) -> Iterator[Write]:
             yield stream.write
 
 
-@inlined
+@step
 def _put_percent(text: Bytes, at: int, methylated: int, total: int) -> int:
     """Rounded to four decimals, without trailing zeros, then a tab."""
     parts = int(100.0 * _PARTS_OF_A_PERCENT * methylated / max(total, 1) + 0.5)
@@ -69,7 +70,7 @@ def _put_percent(text: Bytes, at: int, methylated: int, total: int) -> int:
     return at
 
 
-@kernel
+@lean_kernel
 def _format_rows(
     text: Bytes,
     name: Bytes,

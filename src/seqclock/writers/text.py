@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.jit import inlined
+from seqclock.jit import step
 
 Bytes = NDArray[np.uint8]
 
@@ -14,20 +14,20 @@ MAX_DIGITS = 10  # of a 32-bit number
 _ONE, _TEN = np.uint64(1), np.uint64(10)
 
 
-@inlined
+@step
 def put_byte(text: Bytes, at: int, byte: int) -> int:
     text[np.uint64(at)] = byte
     return at + 1
 
 
-@inlined
+@step
 def put_bytes(text: Bytes, at: int, source: Bytes, start: int, end: int) -> int:
     for offset in range(end - start):
         text[np.uint64(at + offset)] = source[np.uint64(start + offset)]
     return at + end - start
 
 
-@inlined
+@step
 def put_number(text: Bytes, at: int, number: int, then: int) -> int:
     """A whole number, and the byte that follows it."""
     rest, limit, end = np.uint64(number), _TEN, at + 1
