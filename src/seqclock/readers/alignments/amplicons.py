@@ -8,6 +8,7 @@ import numpy as np
 
 from seqclock.counts import AmpliconReads
 from seqclock.genome.regions import Panel
+from seqclock.jit import lean_kernel
 from seqclock.readers.alignments import survey
 from seqclock.readers.alignments.calls import (
     FRAGMENT,
@@ -17,7 +18,7 @@ from seqclock.readers.alignments.calls import (
     YES,
     Called,
 )
-from seqclock.readers.alignments.machine import Longs, Rows, lean_kernel, seek
+from seqclock.readers.alignments.machine import Longs, Rows, seek
 from seqclock.readers.alignments.mates import concatenate, select, size_of
 from seqclock.readers.alignments.records import NO_AMPLICON
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
-from seqclock.readers.alignments import bgzf, sources
+from seqclock.readers.alignments import bam, bgzf
 from seqclock.readers.alignments.bgzf import BLOCK_LIMIT, EVERYTHING, UNKNOWN, DamageError, Piece
 from seqclock.readers.alignments.machine import Bytes, Scratch
 
@@ -26,7 +26,7 @@ def map_batches(
     pieces: Iterable[Piece],
     threads: int,
     advance: Callable[[float], None],
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`work(records)` for each batch, in the file's order. Batches do not depend on `threads`."""
     scratch, threads = Scratch(), min(threads, _THREAD_LIMIT)
 
@@ -64,7 +64,7 @@ def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
     batch: list[Piece] = []
     blocks = 0
     for piece in pieces:
-        if batch and (piece.first == UNKNOWN or blocks >= sources.PIECE_BLOCKS):
+        if batch and (piece.first == UNKNOWN or blocks >= bam.PIECE_BLOCKS):
             yield batch
             batch, blocks = [], 0
         batch.append(piece)

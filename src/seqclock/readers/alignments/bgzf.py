@@ -11,7 +11,8 @@ import numpy as np
 from deflate import _deflate
 from numba import types
 
-from seqclock.readers.alignments.machine import Bytes, i32, lean_kernel, step, u8, u16, u32
+from seqclock.jit import lean_kernel, step
+from seqclock.readers.alignments.machine import Bytes, i32, u8, u16, u32
 
 BLOCK_LIMIT = 1 << 16  # of a block, packed or inflated
 EVERYTHING = (1 << 63) - 1  # a place that no record reaches

@@ -12,24 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.readers.alignments.machine import (
-    Bytes,
-    Longs,
-    Row,
-    Rows,
-    Scratch,
-    i64,
-    lean_kernel,
-    seek,
-    step,
-    u8,
-)
+from seqclock.jit import lean_kernel, step
+from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, Scratch, i64, seek, u8
 from seqclock.readers.alignments.modifications import (
-    EVEN_CHANCE,
+    CERTAIN,
     NO_CALL,
-    Chances,
     Indices,
-    read_chances,
+    Scores,
+    read_scores,
 )
 from seqclock.readers.alignments.records import (
     ALIGNS,
@@ -89,7 +79,7 @@ class _Work(NamedTuple):
     calls: Longs
     found: NDArray[np.int32]
     sites: NDArray[np.int32]
-    chances: Chances
+    scores: Scores
     indices: Indices
 
 
@@ -109,7 +99,7 @@ def call_reads(
         scratch.array("calls", 2 * size, np.int64),
         scratch.array("found", size, np.int32),
         scratch.array("sites", size + known.positions.size * known.discover, np.int32),
-        scratch.array("chances", size, np.int16),
+        scratch.array("scores", size, np.int16),
         scratch.array("indices", size, np.int32),
     )
     rows = scratch.array("called", 2 * len(reads), FRAGMENT)
@@ -166,7 +156,7 @@ def _call_native(
         # The second strand of a duplex read is a fragment of its own, as it would be in bisulfite.
         for sign in range(2):
             before = filled
-            fate = read_chances(data, read, sign, work.chances, work.indices) if read.usable else -1
+            fate = read_scores(data, read, sign, work.scores, work.indices) if read.usable else -1
             if sign and fate != KEPT:
                 break
             if fate == KEPT:
@@ -303,7 +293,7 @@ def _call_bases(
         if side != read.strand:
             call = _evidence(data, read, at, side) | wanted << POSITION_SHIFT
         else:
-            call = _methylation(data, read, at, rules, work.chances)
+            call = _methylation(data, read, at, rules, work.scores)
             call |= site << POSITION_SHIFT | METHYLATION
             cycle = read.length - 1 - at if read.backward else at
             if call >= 0 and cycle < MBIAS_CYCLES:
@@ -316,15 +306,15 @@ def _call_bases(
 
 
 @step
-def _methylation(data: Bytes, read: Row, at: int, rules: Rules, chances: Chances) -> int:
+def _methylation(data: Bytes, read: Row, at: int, rules: Rules, scores: Scores) -> int:
     """YES or not, with the base's quality; or NO_CALL."""
     base, quality = base_at(data, read, at), quality_at(data, read, at)
     intact, converted = (G, A) if read.strand == BOTTOM else (C, T)
     is_intact = (base == intact) | (base == _SAME_AS_REFERENCE)
     if rules.native:
-        if not is_intact or chances[at] == NO_CALL:
+        if not is_intact or scores[at] == NO_CALL:
             return NO_CALL
-        return (chances[at] > EVEN_CHANCE) * YES | quality
+        return (scores[at] > CERTAIN) * YES | quality
     if quality < rules.min_baseq or not (is_intact | (base == converted)):
         return NO_CALL
     return (is_intact != rules.inverted) * YES | quality

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from seqclock.errors import InputError
 from seqclock.genome.builds import BUILDS, CHROMOSOMES, canonical, recognise_build
 from seqclock.readers.alignments.amplicons import Layout
+from seqclock.readers.alignments.bam import Windows
 from seqclock.readers.alignments.calls import KnownSites
 from seqclock.readers.alignments.header import Header
 from seqclock.readers.alignments.machine import Longs
-from seqclock.readers.alignments.sources import Windows
 from seqclock.readers.options import Scope
 
 if TYPE_CHECKING:

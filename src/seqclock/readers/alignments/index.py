@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqclock.readers.alignments.machine import Bytes, Longs, i32, i64, lean_kernel, u32
+from seqclock.jit import lean_kernel
+from seqclock.readers.alignments.machine import Bytes, Longs, i32, i64, u32
 
 _NEVER = np.iinfo(np.int64).max
 

@@ -4,33 +4,20 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, register_jitable
+from numba.extending import intrinsic
 from numpy.typing import DTypeLike, NDArray
 
-from seqclock.jit import Function, kernel
+from seqclock.jit import step
 
 Bytes = NDArray[np.uint8]
 Longs = NDArray[np.int64]
 Rows = NDArray[Any]  # a structured array
 Row = Any
-
-
-def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, so that passing an array costs no reference counting."""
-    compiled = kernel(function)
-    cast(Any, compiled).targetoptions.update(_nrt=False, no_cfunc_wrapper=True)
-    return compiled
-
-
-def step(function: Function) -> Function:
-    """Part of a lean kernel. LLVM inlines it, which compiles faster than numba's inlining."""
-    options = {"forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, register_jitable(**options)(function))
 
 
 def _loader(kind: types.Integer) -> Callable[[Bytes, int], int]:

@@ -9,8 +9,9 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from seqclock.jit import lean_kernel, step
 from seqclock.readers.alignments.calls import FRAGMENT, QUALITY, YES, Called
-from seqclock.readers.alignments.machine import Longs, Rows, lean_kernel, step
+from seqclock.readers.alignments.machine import Longs, Rows
 
 WAITING_BYTES = 1 << 25  # held in memory; the rest waits on disk
 _PARTITIONS = 128

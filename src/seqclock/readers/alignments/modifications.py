@@ -1,19 +1,24 @@
-"""MM and ML tags: the probability that each cytosine of a read is 5mC or 5hmC."""
+"""MM and ML tags: whether each cytosine of a read is modified.
+
+As in modkit, a base is whichever is likeliest of C, 5mC and 5hmC. With chances m and h, it is
+modified if max(m, h) > 1 - m - h. So each base keeps the score m + h + max(m, h), in 512ths.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.readers.alignments.machine import Bytes, Row, i32, step, u8
+from seqclock.jit import step
+from seqclock.readers.alignments.machine import Bytes, Row, i32, u8
 from seqclock.readers.alignments.records import KEPT, NO_TAG, STALE, C, G, base_at
 from seqclock.readers.alignments.tags import ABSENT
 
-Chances = NDArray[np.int16]  # per base of a read, in 512ths
+Scores = NDArray[np.int16]  # per base of a read
 Indices = NDArray[np.int32]
 
 NO_CALL = -1
-EVEN_CHANCE = 256
+CERTAIN = 512
 _LETTER_C, _LETTER_G, _LETTER_N, _PLUS, _MINUS, _M, _H = b"CGN+-mh"
 _COMMA, _SEMICOLON, _DOT, _QUESTION, _ZERO = b",;.?0"
 _CHEBI_5MC, _CHEBI_5HMC = 27551, 76792
@@ -21,8 +26,8 @@ _NUMBER_LIMIT = 1 << 31
 
 
 @step
-def read_chances(data: Bytes, read: Row, sign: int, chances: Chances, indices: Indices) -> int:
-    """Fill `chances` for the sequenced strand (sign 0) or, in a duplex read, its complement (1).
+def read_scores(data: Bytes, read: Row, sign: int, scores: Scores, indices: Indices) -> int:
+    """Fill `scores` for the sequenced strand (sign 0) or, in a duplex read, its complement (1).
 
     Returns KEPT, or the filter that drops the read.
     """
@@ -30,48 +35,75 @@ def read_chances(data: Bytes, read: Row, sign: int, chances: Chances, indices: I
         return STALE if read.stale else NO_TAG
     at, ml = np.int64(read.mm), np.int64(read.ml)
     ml_end = ml + i32(data, ml - 4) if ml != ABSENT else ml
-    has_5mc, listed = False, -1
-    while u8(data, at):
+    own_letter, own_direction = (_LETTER_G, _MINUS) if sign else (_LETTER_C, _PLUS)
+    has_5mc, listed_letter, listed = False, 0, 0
+    while u8(data, at) != 0:
         letter, direction = u8(data, at), u8(data, at + 1)
         if direction != _PLUS and direction != _MINUS:
             return STALE
         at, codes, wanted, is_5mc = _codes(data, at + 2)
-        is_ours = direction == (_MINUS if sign else _PLUS) and (
-            letter == (_LETTER_G if sign else _LETTER_C) or letter == _LETTER_N
-        )
-        wanted = wanted if is_ours else 0
-        is_explicit = u8(data, at) == _QUESTION
-        at += is_explicit or u8(data, at) == _DOT
-        count = 0
-        if wanted:
-            if listed < 0:
-                _forget(chances, read.length)
-            if listed != letter:
-                total = _list_bases(data, read, sign, letter == _LETTER_N, indices)
-            count, listed, has_5mc = total, letter, has_5mc or is_5mc
-            if is_5mc and not is_explicit:
-                for rank in range(count):
-                    chances[indices[rank]] = max(chances[indices[rank]], 0)
-        rank = -1
-        while u8(data, at) == _COMMA:
-            at, skip = _number(data, at + 1)
-            rank += skip + 1
-            if (wanted and rank >= count) or (ml != ABSENT and ml + codes > ml_end):
-                return STALE
-            if wanted:
-                chance = max(chances[indices[rank]], 0) + _chance(data, ml, codes, wanted)
-                chances[indices[rank]] = min(chance, 2 * EVEN_CHANCE)
-            ml += codes if ml != ABSENT else 0
-        if u8(data, at) and u8(data, at) != _SEMICOLON:
+        mode = u8(data, at)
+        at += (mode == _QUESTION) | (mode == _DOT)
+        if direction != own_direction or (letter != own_letter and letter != _LETTER_N):
+            wanted = 0
+        if wanted and letter != listed_letter:
+            _forget(scores, 0 if listed_letter else read.length)
+            listed_letter, listed = letter, _list(data, read, sign, letter == _LETTER_N, indices)
+        if wanted and is_5mc:
+            has_5mc = True
+            if mode != _QUESTION:
+                _assume_unmodified(data, read, indices[:listed], mode == _DOT, scores)
+        at, ml = _read_group(data, at, ml, ml_end, codes, wanted, indices[:listed], scores)
+        if at < 0:
             return STALE
-        at += u8(data, at) == _SEMICOLON
     return STALE if ml != ml_end else KEPT if has_5mc else NO_TAG
 
 
 @step
-def _forget(chances: Chances, length: int) -> None:
+def _read_group(
+    data: Bytes,
+    at: int,
+    ml: int,
+    ml_end: int,
+    codes: int,
+    wanted: int,
+    indices: Indices,
+    scores: Scores,
+) -> tuple[int, int]:
+    """Follow one list of skips. Returns where MM and ML go on, or -1 if they fit neither."""
+    rank = -1
+    while u8(data, at) == _COMMA:
+        at, skip = _number(data, at + 1)
+        rank += skip + 1
+        if (wanted and rank >= len(indices)) or (ml != ABSENT and ml + codes > ml_end):
+            return -1, ml
+        for code in range(codes):
+            if wanted >> code & 1:
+                # Byte n stands for n/256 to (n+1)/256. Without ML, a listed base is modified.
+                chance = CERTAIN if ml == ABSENT else 2 * u8(data, ml + code) + 1
+                other = min(max(scores[indices[rank]], 0) >> 1, CERTAIN)
+                scores[indices[rank]] = chance + other + max(chance, other)
+        ml += codes if ml != ABSENT else 0
+    if u8(data, at) == _SEMICOLON:
+        return at + 1, ml
+    return -1 if u8(data, at) else at, ml
+
+
+@step
+def _forget(scores: Scores, length: int) -> None:
     for index in range(length):
-        chances[index] = NO_CALL
+        scores[index] = NO_CALL
+
+
+@step
+def _assume_unmodified(
+    data: Bytes, read: Row, indices: Indices, everywhere: bool, scores: Scores
+) -> None:
+    """Callers from before the `.` and `?` marks passed over all that did not read as a CpG."""
+    for index in indices:
+        partner, beside = (G, index + 1) if base_at(data, read, index) == C else (C, index - 1)
+        if everywhere or (0 <= beside < read.length and base_at(data, read, beside) == partner):
+            scores[index] = max(scores[index], 0)
 
 
 @step
@@ -88,9 +120,9 @@ def _codes(data: Bytes, at: int) -> tuple[int, int, int, bool]:
     """Where a group's codes end, their number, the wanted ones as bits, and whether 5mC is one."""
     after, chebi = _number(data, at)
     if after > at:
-        return after, 1, int(chebi == _CHEBI_5MC or chebi == _CHEBI_5HMC), chebi == _CHEBI_5MC  # noqa: SIM109
+        return after, 1, int((chebi == _CHEBI_5MC) | (chebi == _CHEBI_5HMC)), chebi == _CHEBI_5MC
     count, wanted, has_5mc = 0, 0, False
-    while 97 <= u8(data, at) | 0x20 <= 122 and count < 32:
+    while 97 <= u8(data, at) | 0x20 <= 122 and count < 32:  # a letter
         code = u8(data, at)
         is_5mc = (code == _M) | (code == _LETTER_C)  # C is any modification of cytosine.
         wanted |= (is_5mc | (code == _H)) << count
@@ -99,7 +131,7 @@ def _codes(data: Bytes, at: int) -> tuple[int, int, int, bool]:
 
 
 @step
-def _list_bases(data: Bytes, read: Row, sign: int, every_base: bool, indices: Indices) -> int:
+def _list(data: Bytes, read: Row, sign: int, every_base: bool, indices: Indices) -> int:
     """The bases that a group's skips count, in the order in which they were sequenced."""
     wanted = G if read.backward != (sign == 1) else C
     index, stride = (read.length - 1, -1) if read.backward else (0, 1)
@@ -109,14 +141,3 @@ def _list_bases(data: Bytes, read: Row, sign: int, every_base: bool, indices: In
         count += every_base | (base_at(data, read, index) == wanted)
         index += stride
     return count
-
-
-@step
-def _chance(data: Bytes, ml: int, codes: int, wanted: int) -> int:
-    """Byte n stands for n/256 to (n+1)/256. Without ML, a listed base is modified."""
-    if ml == ABSENT:
-        return 2 * EVEN_CHANCE
-    total = 0
-    for code in range(codes):
-        total += (wanted >> code & 1) * (2 * u8(data, ml + code) + 1)
-    return total

@@ -18,7 +18,7 @@ from seqclock.readers.alignments.bgzf import DamageError
 from seqclock.readers.alignments.genome import Genome, check_missing_contigs
 from seqclock.readers.alignments.machine import Longs
 from seqclock.readers.alignments.recognise import Recognised, recognise
-from seqclock.readers.alignments.records import FILTERS, FLAGGED, KEPT, ON_PANEL, RECORDS
+from seqclock.readers.alignments.records import FILTERS, FLAGGED, KEPT, ON_PANEL, RECORDS, SEEN
 from seqclock.readers.alignments.scan import OnFragments, Scan
 from seqclock.readers.alignments.sources import open_source
 from seqclock.readers.alignments.tally import sites_of
@@ -98,7 +98,8 @@ def _unconverted(path: Path) -> InputError:
 
 def _check_reads(path: Path, scan: Scan, is_whole_file: bool) -> None:
     if is_whole_file and not scan.contig_reads.any():
-        raise NoReadsError(path, "it holds no aligned reads", "check the run and the alignment")
+        cause = "none of its reads is aligned" if scan.reads[SEEN] else "it holds no reads"
+        raise NoReadsError(path, cause, "check the run and the alignment")
     if scan.reads[RECORDS] and not scan.reads[KEPT]:
         lost = Counter(_lost(scan)).most_common()
         raise NoReadsError(

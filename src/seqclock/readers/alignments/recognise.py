@@ -28,7 +28,7 @@ from seqclock.readers.alignments.sources import Source
 from seqclock.readers.alignments.tags import ABISMAL, ABSENT
 from seqclock.readers.options import ReadOptions
 
-_ENOUGH_BASES = 100_000
+_ENOUGH_BASES, _ENOUGH_CYTOSINES = 100_000, 5
 _SURVEYED_READS, _SURVEYED_BASES = 4000, 2_000_000
 _NOT_CONVERTED = 0.2  # With less conversion outside CpGs, a library is not bisulfite.
 _WRONG_REFERENCE = 0.35  # Mismatches: unrelated sequence gives over 0.6.
@@ -70,7 +70,8 @@ def recognise(path: Path, source: Source, genome: Genome, options: ReadOptions) 
     if chemistry in (None, "bisulfite"):
         sample = _settle_bisulfite_strands(path, sample)
     _check_reference(path, genome, sample.totals)
-    if not chemistry and sample.conversion.rate < _NOT_CONVERTED:
+    is_measured = sample.conversion.total >= _ENOUGH_CYTOSINES
+    if not chemistry and is_measured and sample.conversion.rate < _NOT_CONVERTED:
         chemistry = "unconverted" if sample.totals[survey.XM_LEAN] > 0 else "taps"
     if chemistry == "taps":
         sample = _settle_taps_strands(path, sample)

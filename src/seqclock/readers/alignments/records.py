@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from seqclock.jit import lean_kernel, step
 from seqclock.readers.alignments.bgzf import DamageError, is_record
 from seqclock.readers.alignments.machine import (
     Bytes,
@@ -15,9 +16,7 @@ from seqclock.readers.alignments.machine import (
     Scratch,
     i32,
     i64,
-    lean_kernel,
     seek,
-    step,
     u8,
     u16,
     u32,
@@ -40,9 +39,9 @@ FILTERS = (
     "stale MM tag",
     "no 5mC tag",
 )
-# The cells of a tally: one for each filter, and four more.
+# The cells of a tally: one for each filter, and five more. SEEN includes records out of scope.
 UNMAPPED, SECONDARY, SUPPLEMENTARY, FAILED, DUPLICATE, LOW_MAPQ, NO_SEQUENCE = range(7)
-CONFLICT, STALE, NO_TAG, KEPT, FLAGGED, RECORDS, ON_PANEL, TALLY_SIZE = range(7, 15)
+CONFLICT, STALE, NO_TAG, KEPT, FLAGGED, RECORDS, SEEN, ON_PANEL, TALLY_SIZE = range(7, 16)
 _CORRUPT = -1
 
 NO_AMPLICON = -1
@@ -136,6 +135,7 @@ def _describe(
             return -1
         read, flag = reads[count], u16(data, at + 18)
         _locate(data, at, read)
+        tally[SEEN] += 1
         is_aligned = not flag & 0x4 and read.contig >= 0 and read.start >= 0
         if is_aligned:
             contig_reads[read.contig] += 1
@@ -150,7 +150,7 @@ def _describe(
             if window_starts[window] >= place + read.end:
                 continue
         fate = _fate(flag, u8(data, at + 13), read, rules) if is_aligned else UNMAPPED
-        if fate > SUPPLEMENTARY:
+        if fate > FAILED:
             _pair(data, at, flag, read)
             fate = _understand(data, following, flag, read, rules) if fate == KEPT else fate
             if fate == _CORRUPT:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seqclock.counts import Share
+from seqclock.jit import lean_kernel, step
 from seqclock.readers.alignments.calls import in_primer
-from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, lean_kernel, step, u8
+from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, u8
 from seqclock.readers.alignments.records import (
     ALIGNS,
     TAKES_GENOME,

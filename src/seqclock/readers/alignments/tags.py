@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from seqclock.readers.alignments.machine import Bytes, Row, i32, i64, step, u8, u16
+from seqclock.jit import step
+from seqclock.readers.alignments.machine import Bytes, Row, i32, i64, u8, u16
 
 TOP, BOTTOM, UNTAGGED = 0, 1, 2
 ABSENT = -1

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqclock.counts import Sites
+from seqclock.jit import lean_kernel
 from seqclock.readers.alignments.calls import CONTIG_SHIFT, YES
-from seqclock.readers.alignments.machine import Longs, lean_kernel
+from seqclock.readers.alignments.machine import Longs
 
 # Rows of key (position << 1 | is about methylation), calls with YES, and all calls.
 Table = NDArray[np.uint32]
