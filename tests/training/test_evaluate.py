@@ -67,6 +67,23 @@ def test_clocks_and_methods_side_by_side_with_tables_and_plots(run, tmp_path, cl
     assert not (folder / "by_depth.png").exists()
 
 
+def test_matrices_are_studies_and_spellings_of_one_study_are_not(tmp_path):
+    matrices = []
+    for seed in range(2):
+        cohort = ageing(30, seed=seed)
+        own = cohort.observations
+        matrices.append(tmp_path / f"lab{seed}.csv")
+        table = pd.DataFrame(own.level, cohort.samples.index, own.features)
+        table.assign(age=cohort.ages).to_csv(matrices[-1])
+    found = seqclock.evaluate(matrices, method="knn", leave_study_out=True)
+    assert found.by_study["samples"].tolist() == [30, 30]
+    assert found.predictions["sample"].is_unique
+
+    matrix, _, table = write_cohort(ageing(60, study=["Lab A", "lab\xa0a", "B"] * 20), tmp_path)
+    found = seqclock.evaluate(matrix, samples=table, method="knn", leave_study_out=True)
+    assert found.by_study.set_index("study")["samples"].to_dict() == {"B": 20, "Lab A": 40}
+
+
 def test_a_holdout_is_scored_by_least_squares_on_the_other_rows(tmp_path):
     cohort = ageing(split=["train"] * 70 + ["test"] * 30)
     matrix, _, table = write_cohort(cohort, tmp_path)

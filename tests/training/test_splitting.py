@@ -69,6 +69,13 @@ class TestTrainingDonors:
         assert (theirs.ages == ageing(200).ages).any()
         assert not trained_on(clock, theirs).any()
 
+    def test_a_new_replicate_is_caught_by_its_subject(self):
+        subjects = [f"donor{row}" for row in range(30)]
+        first = ageing(30, subject=subjects)
+        level = ageing(2, seed=1).observations.level
+        later = cohort_of(level, first.ages[:2], prefix="rerun", subject=["Donor0", "stranger"])
+        assert trained_on(fit_method("linear", first, Settings()), later).tolist() == [True, False]
+
     def test_an_accession_is_one_sample_whatever_else_differs(self):
         first = ageing(30, prefix="GSM10000")
         clock = fit_method("linear", first, Settings())

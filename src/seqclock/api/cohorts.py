@@ -129,7 +129,7 @@ def _read_sequencing(
     of_clocks = [Features(wanted.of_clocks, wanted.locus)] if wanted.clocks else []
     scope = scope_of(of_clocks, reading.pooling, wanted.panel)
     all_counts = in_parallel(
-        lambda path, options: _checked(path, read_counts(path, options, scope)),
+        lambda path, options: checked_counts(path, read_counts(path, options, scope)),
         paths,
         reading.options,
     )
@@ -148,7 +148,7 @@ def _read_sequencing(
     return Observations.stack(rows), build
 
 
-def _checked(path: Path, counts: Counts) -> Counts:
+def checked_counts(path: Path, counts: Counts) -> Counts:
     """A library that `predict` would refuse must not shape a clock, or its measured error."""
     if counts.build not in BUILDS:
         raise InputError(path, "its build is not recognised", "give --genome if it is hg19 or hg38")

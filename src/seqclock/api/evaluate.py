@@ -30,7 +30,7 @@ MAX_DEPTH = 1_000_000
 
 _TABLES = ("summary", "by_study", "by_age", "predictions")
 
-Conditions = str | Iterable[str]
+Conditions = str | Sequence[str]
 
 
 @dataclass(frozen=True)

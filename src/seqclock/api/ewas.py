@@ -122,7 +122,7 @@ def ewas(
 
 def _columns(names: Names) -> list[str]:
     listed = names if isinstance(names, str) else ",".join(names)
-    return [sample_table._column(name) for name in listed.split(",") if name.strip()]
+    return [sample_table.column_for(name) for name in listed.split(",") if name.strip()]
 
 
 def _load(paths: list[Path], rows: Rows, panel: PathArg | None, options: ReadOptions) -> _Data:

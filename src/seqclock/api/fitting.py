@@ -96,7 +96,8 @@ def with_regions(
             on_contig[locus.contig].append((locus.position, feature))
     for sites in on_contig.values():
         sites.sort()
-    regions, taken = {}, set()
+    regions = {}
+    taken: set[str] = set()
     for row in read_panel(Path(bed)):
         sites = on_contig[row.contig]
         first, beyond = (bisect_left(sites, (bound + 1,)) for bound in (row.start, row.end))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from seqclock.api.cohorts import _checked
+from seqclock.api.cohorts import checked_counts
 from seqclock.api.observe import Features, in_parallel, pooling_of, sample_names, scope_of
 from seqclock.errors import InputError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
@@ -61,7 +61,7 @@ def probes(
     scope = scope_of([wanted], pooling, read_panel(Path(panel)) if panel else ())
 
     def levels(path: Path, options: ReadOptions) -> Floats:
-        counts = _checked(path, read_counts(path, options, scope))
+        counts = checked_counts(path, read_counts(path, options, scope))
         if counts.build not in loci:
             cause = f"it is on {counts.build}, and the manifest on {' and '.join(loci)}"
             raise InputError(path, cause, f"give a manifest for {counts.build}")

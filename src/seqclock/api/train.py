@@ -15,6 +15,7 @@ import pandas as pd
 from seqclock.api.cohorts import Reading, Rows, Wanted, load_cohort
 from seqclock.api.fitting import Places, panel_of, sort_options, with_regions
 from seqclock.clocks.base import Clock
+from seqclock.clocks.levels import LevelClock
 from seqclock.clocks.store import save_clock
 from seqclock.errors import SeqclockError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
@@ -81,9 +82,7 @@ def train(
     parts = _by_chromosome(cohort, disjoint, places, settings) if disjoint > 1 else [cohort]
     for suffix, part in zip(suffixes, parts, strict=True):
         clock = fit_method(method, part, replace(settings, name=name + suffix))
-        clocks.append(
-            replace(clock, info=replace(clock.info, loci=places.to_store(clock.features)))
-        )
+        clocks.append(_ready_for_reads(clock, cohort, places))
     for clock, path in zip(clocks, outputs, strict=False):
         save_clock(clock, path)
     return Trained(tuple(clocks), pd.DataFrame([_summary(clock, cohort) for clock in clocks]))
@@ -119,6 +118,15 @@ def _by_chromosome(cohort: Cohort, count: int, places: Places, settings: Setting
         [group_of.get(places.contig(f) or "", -1) for f in cohort.observations.features]
     )
     return [narrowed(cohort, np.flatnonzero(groups == group)) for group in range(count)]
+
+
+def _ready_for_reads(clock: Clock, cohort: Cohort, places: Places) -> Clock:
+    """The clock with its positions, and with what it should say of a change of platform."""
+    if isinstance(clock, LevelClock):
+        probes = [name for name in clock.features if name.startswith("cg")]
+        is_exact = np.isinf(cohort.observations.select(probes).molecules)
+        clock = replace(clock, fitted_on_arrays=bool(is_exact.any()))
+    return replace(clock, info=replace(clock.info, loci=places.to_store(clock.features)))
 
 
 def _summary(clock: Clock, cohort: Cohort) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -16,7 +17,7 @@ from seqclock.training.accuracy import DECADE, accuracy_by, accuracy_by_age
 from seqclock.training.intervals import COVERAGE
 from seqclock.training.predictions import AS_MEASURED
 
-_STYLE = {
+PLOT_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Names are users' text.
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -50,7 +51,7 @@ def write_plots(predictions: pd.DataFrame, folder: Path) -> None:
         if not applies:
             path.unlink(missing_ok=True)
             continue
-        with mpl.rc_context(_STYLE), atomic_path(path) as partial:
+        with mpl.rc_context(PLOT_STYLE), atomic_path(path) as partial:
             draw(predictions).savefig(partial, dpi=110)
 
 

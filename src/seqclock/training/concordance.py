@@ -34,7 +34,7 @@ def harrell_c(
         for start in range(0, len(events), _EVENTS_AT_A_TIME):
             first = events[start : start + _EVENTS_AT_A_TIME]
             outlives = (end > end[first]) | ((end == end[first]) & censored)
-            pairs += np.count_nonzero(outlives)
+            pairs += int(np.count_nonzero(outlives))
             agreement += np.count_nonzero(outlives & (score < score[first]))
             agreement += np.count_nonzero(outlives & (score == score[first])) / 2
     return float(agreement / pairs) if pairs else float("nan")

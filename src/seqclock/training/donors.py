@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from seqclock.clocks.base import Clock
 from seqclock.observations import Floats
-from seqclock.training.cohort import Cohort
+from seqclock.training.cohort import Cohort, Mask
 
 # GEO, SRA and BioSample accessions, and array barcodes: names that no two labs share.
 _ACCESSION = re.compile(r"gsm\d{4,}|[sed]r[rsx]\d{6,}|sam[nde]a?\d{6,}|\d{10,12}_r\d\dc\d\d")
@@ -32,25 +32,27 @@ class _Donor(NamedTuple):
 
 
 def donor_digests(cohort: Cohort, features: Sequence[str]) -> tuple[str, ...]:
-    return tuple(sorted(":".join(donor) for donor in _donors(cohort, features)))
+    named = (_donors(names, cohort, features) for names in _namings(cohort))
+    return tuple(sorted({":".join(donor) for donors in named for donor in donors}))
 
 
-def trained_on(clock: Clock, cohort: Cohort) -> NDArray[np.bool_]:
+def trained_on(clock: Clock, cohort: Cohort) -> Mask:
     """Which samples of the cohort come from the clock's training donors."""
-    known = [_Donor(*digest.split(":")) for digest in clock.info.donors if digest.count(":") == 2]
-    if not known:
-        return np.zeros(len(cohort.samples), bool)
-    recorded = [set(column) - {""} for column in zip(*known, strict=True)]
-    name, name_and_age, levels = np.array(
-        [
-            [digest in among for digest, among in zip(donor, recorded, strict=True)]
-            for donor in _donors(cohort, clock.features)
-        ]
-    ).T
-    accession = [bool(_ACCESSION.search(sample.lower())) for sample in cohort.observations.samples]
-    # Two labs' `sample1` agree in age now and then. In one lab's naming, nearly all of them do.
-    same_naming = 2 * name_and_age.sum() > name.sum()
-    return levels | (name & accession) | (name_and_age & same_naming)
+    known = [digest.split(":") for digest in clock.info.donors if digest.count(":") == 2]
+    recorded = [{donor[part] for donor in known} - {""} for part in range(3)]
+    found = np.zeros(len(cohort.samples), bool)
+    for names in _namings(cohort) if known else ():
+        name, name_and_age, levels = np.array(
+            [
+                [digest in among for digest, among in zip(donor, recorded, strict=True)]
+                for donor in _donors(names, cohort, clock.features)
+            ]
+        ).T
+        is_accession = [bool(_ACCESSION.search(each.lower())) for each in names]
+        # Two labs' `sample1` agree in age now and then. In one lab's naming, nearly all do.
+        same_naming = 2 * name_and_age.sum() > name.sum()
+        found |= levels | (name & is_accession) | (name_and_age & same_naming)
+    return found
 
 
 def donor_numbers(cohort: Cohort) -> NDArray[np.intp]:
@@ -66,12 +68,19 @@ def donor_numbers(cohort: Cohort) -> NDArray[np.intp]:
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.intp)
 
 
-def _donors(cohort: Cohort, features: Sequence[str]) -> Iterator[_Donor]:
-    observations = cohort.observations.select(features)
-    for sample, age, level in zip(
-        observations.samples, cohort.ages, observations.level, strict=True
-    ):
-        name = found[0] if (found := _ACCESSION.search(sample.lower())) else sample.lower()
+def _namings(cohort: Cohort) -> Iterator[Sequence[str]]:
+    """The samples' own names and then, if the table has them, those of their subjects."""
+    names = cohort.observations.samples
+    yield names
+    if "subject" in cohort.samples:
+        subjects = cohort.samples["subject"]
+        yield [str(subject or name) for subject, name in zip(subjects, names, strict=True)]
+
+
+def _donors(names: Sequence[str], cohort: Cohort, features: Sequence[str]) -> Iterator[_Donor]:
+    levels = cohort.observations.select(features).level
+    for text, age, level in zip(names, cohort.ages, levels, strict=True):
+        name = found[0] if (found := _ACCESSION.search(text.lower())) else text.lower()
         yield _Donor(_digest(name), _digest(f"{name}\t{age:.0f}"), _fingerprint(level))
 
 

@@ -15,7 +15,7 @@ from scipy import special
 from seqclock.files import atomic_path
 from seqclock.genome.builds import CHROMOSOME_LENGTHS
 from seqclock.observations import Floats
-from seqclock.training.accuracy_plots import _STYLE
+from seqclock.training.accuracy_plots import PLOT_STYLE
 
 _COLOURS = ("#1f4e79", "#7fa7cf")
 _HEIGHT = "-log10 p"
@@ -27,7 +27,7 @@ def write_ewas_plots(
     table: pd.DataFrame, tests: Mapping[str, str], threshold: float, build: str, folder: Path
 ) -> None:
     """`tests` gives each test's column of -log10 p."""
-    with mpl.rc_context(_STYLE):
+    with mpl.rc_context(PLOT_STYLE):
         manhattan = Figure((11, 3.4 * len(tests)), layout="constrained")
         qq = Figure((4.2 * len(tests), 4), layout="constrained")
         for panel, (test, column) in enumerate(tests.items(), start=1):

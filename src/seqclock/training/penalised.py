@@ -19,6 +19,9 @@ from seqclock.training.cohort import Mask
 _PENALTY_RATIOS = np.geomspace(1, 1e-4, 41)
 _NEARLY = 0.85  # Terms about to enter come in with the others, which saves passes over the data.
 _TOLERANCE = 1e-7
+_STEP_TOLERANCE = 1e-6
+_MOST_ENTERING = 200
+_STEPS_A_CURVATURE = 5
 _MOST_SWEEPS = 5000
 _MOST_STEPS = 100
 
@@ -157,50 +160,54 @@ def path(
 ) -> Iterator[Step]:
     """The solution on `rows` at each penalty, each starting from the one before."""
     weights, scores = np.zeros(len(terms)), np.zeros(terms.shape[1])
-    active, gram = np.zeros(0, np.intp), np.zeros((0, 0), np.float32)
-    idle = np.ones(len(terms), bool) & allowed
 
-    def derivatives() -> tuple[Floats, Floats | None]:
-        slope, curvature = loss.derivatives(scores[rows])
-        padded = np.zeros(len(rows), np.float32)
-        padded[rows] = slope / len(slope)
-        return (terms @ padded).astype(float), curvature
+    def padded(values: Floats | float) -> Floats:
+        whole = np.zeros(len(rows), np.float32)
+        whole[rows] = values / rows.sum()
+        return whole
 
-    gradient, curvature = derivatives()
+    slope, curvature = loss.derivatives(scores[rows])
+    gradient, active = terms @ padded(slope), _Active(terms, padded(1.0))
     for penalty in penalties:
         l1, l2 = penalty * l1_share, penalty * (1 - l1_share)
         settled = False
-        for _ in range(_MOST_STEPS):
-            pull = np.abs(gradient) * idle
-            if settled and not (pull > l1).any():
+        for step in range(_MOST_STEPS):
+            pull = np.abs(gradient) * allowed
+            if curvature is not None and step % _STEPS_A_CURVATURE == 0:
+                active = _Active(terms, padded(curvature))
+                active.add(np.flatnonzero(weights))
+            pull[active.members] = 0
+            if settled and pull.max() <= l1:
                 break
-            entering = np.flatnonzero(pull > _NEARLY * l1)
-            idle[entering], active = False, np.concatenate([active, entering])
-            if len(entering) or curvature is not None:
-                gram = _gram(terms, active, rows, curvature, gram)
-            moving = weights[active]
-            first_change = _descend(gram, gradient[active], moving, l1, l2)
-            weights[active] = moving
+            # On a whole array thousands may qualify, of which the first few silence the rest.
+            near = np.flatnonzero(pull > _NEARLY * l1)
+            active.add(near[np.argsort(-pull[near])[:_MOST_ENTERING]])
+            moving = weights[active.members]
+            change = _descend(active.gram, gradient[active.members].astype(float), moving, l1, l2)
+            weights[active.members] = moving
             scores = (weights.astype(np.float32) @ terms).astype(float)
-            gradient, curvature = derivatives()
-            settled = curvature is None or first_change < _TOLERANCE
+            slope, curvature = loss.derivatives(scores[rows])
+            gradient = terms @ padded(slope)
+            settled = curvature is None or change < _STEP_TOLERANCE
         yield Step(loss.intercept(scores[rows]), weights.copy(), scores)
 
 
-def _gram(
-    terms: Floats, active: np.ndarray, rows: Mask, curvature: Floats | None, before: Floats
-) -> Floats:
-    """The active terms' weighted covariance. With a fixed curvature, `before` is extended."""
-    weight = np.zeros(len(rows), np.float32)
-    weight[rows] = (1 if curvature is None else curvature) / rows.sum()
-    known = len(before) if curvature is None else 0
-    chosen = terms[active]
-    means = chosen @ weight / max(weight.sum(), 1e-12)
-    block = (chosen[known:] - means[known:, None]) * weight @ chosen.T
-    gram = np.empty((len(active), len(active)), np.float32)
-    gram[:known, :known] = before[:known, :known]
-    gram[known:], gram[:known, known:] = block, block[:, :known].T
-    return gram
+class _Active:
+    """The terms that descent visits, and their covariance with each sample so weighted."""
+
+    def __init__(self, terms: Floats, weight: Floats) -> None:
+        self._terms, self._weight = terms, weight
+        self.members, self.gram = np.zeros(0, np.intp), np.zeros((0, 0), np.float32)
+
+    def add(self, entering: np.ndarray) -> None:
+        if not len(entering):
+            return
+        known, self.members = len(self.members), np.concatenate([self.members, entering])
+        chosen = self._terms[self.members]
+        means = chosen[known:] @ self._weight / max(self._weight.sum(), 1e-12)
+        block = (chosen[known:] - means[:, None]) * self._weight @ chosen.T
+        self.gram = np.pad(self.gram, (0, len(entering)))
+        self.gram[known:], self.gram[:known, known:] = block, block[:, :known].T
 
 
 @kernel

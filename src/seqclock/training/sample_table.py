@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -49,10 +50,13 @@ def join_samples(facts: pd.DataFrame, table: pd.DataFrame, path: Path) -> pd.Dat
 
 def tidied(samples: pd.DataFrame) -> pd.DataFrame:
     """Columns named as a typed table's are, and every spelling of `unknown` as empty text."""
-    named = samples.rename(columns=_column).fillna("").astype(object)
-    return named.loc[:, ~named.columns.duplicated()].map(
-        lambda cell: "" if is_missing(cell) else cell
-    )
+    table = samples.rename(columns=column_for).fillna("").astype(object)
+    table = table.loc[:, ~table.columns.duplicated()]
+    table = table.map(lambda cell: "" if is_missing(cell) else cell)
+    # `Lab A` and `lab a` as two studies, or two subjects, would land on both sides of a split.
+    for column in table.columns.intersection(["study", "subject"]):
+        table[column] = table[column].groupby(table[column].map(_folded)).transform("first")
+    return table
 
 
 def matching(samples: pd.DataFrame, conditions: str | Iterable[str]) -> Mask:
@@ -106,7 +110,12 @@ def some(names: Sequence[object] | pd.Index) -> str:
     return ", ".join(map(repr, names[:_NAMED])) + ("..." if len(names) > _NAMED else "")
 
 
-def _column(text: str) -> str:
+def _folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def column_for(text: str) -> str:
+    """The column that a heading, or a word in an option, stands for."""
     name = column_name(fact_name(text))
     return _ALIASES.get(name, name)
 
@@ -114,7 +123,7 @@ def _column(text: str) -> str:
 def _parse(samples: pd.DataFrame, condition: str) -> tuple[str, str, str]:
     if not (parts := _CONDITION.fullmatch(condition)):
         raise UsageError(f"{condition!r} is no condition; write it like split=train or 'age>=19'")
-    column = _column(parts[1])
+    column = column_for(parts[1])
     if column != "sample" and column not in samples:
         known = ", ".join(["sample", *samples.columns])
         raise UsageError(f"{condition!r}: the samples have no column {column!r}, only {known}")
@@ -130,8 +139,8 @@ def _meets(samples: pd.DataFrame, condition: str) -> Mask:
             raise UsageError(f"{condition!r}: {value!r} is not a number")
         values = numbers(cells.astype(str).to_frame(column), column, Path(condition))
         return _ORDERS[sign](values, limit).to_numpy()
-    choices = pd.Series([value, *value.split(",")]).str.strip().str.casefold()
-    equal = cells.astype(str).str.casefold().isin(choices)
+    choices = pd.Series([value, *value.split(",")]).map(_folded)
+    equal = cells.astype(str).map(_folded).isin(choices)
     if column != "sample":  # 18 is 18.0, but sample 01 is not sample 1.
         as_numbers = pd.to_numeric(choices, errors="coerce").dropna()
         equal |= pd.to_numeric(cells, errors="coerce").isin(as_numbers)

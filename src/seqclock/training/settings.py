@@ -24,7 +24,7 @@ class Settings:
     threads: int = field(default_factory=all_cores)
     device: str = "auto"  # pairwise and risk: cpu, cuda, or auto for a GPU if there is one
     widths: str = "auto"  # pairwise and risk: the encoder's layers, as `128,64,32`, or `paper`
-    epochs: int = 200  # pairwise and risk: the most passes over the samples in each step
+    epochs: int = 150  # pairwise and risk: the most in each step of training
     checkpoint: Path | None = None  # pairwise and risk: where progress is kept, and resumed from
     teacher: str | None = None  # risk: a column of the samples, WEIGHTS or WEIGHTS:COLUMN
     healthy_under: float | None = None  # risk: only controls under this age are the healthy group
