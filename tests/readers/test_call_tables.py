@@ -354,6 +354,12 @@ def test_other_files_are_called_what_they_are(tmp_path, content, cause):
         read_counts(write_text(tmp_path / "sample.cov", content))
 
 
+@pytest.mark.parametrize("row", ["1,34,55,31", "1,34,34,50,20,20"])
+def test_ages_and_percentages_are_not_taken_for_positions(tmp_path, row):
+    header = ["sample", "age", "ELOVL2", "FHL2", "KLF14", "TRIM59"][: row.count(",") + 1]
+    assert is_matrix(write_text(tmp_path / "t.csv", f"{','.join(header)}\n{row}\n2{row}\n"))
+
+
 def test_a_table_without_reads_is_a_blank(tmp_path):
     for text in (table_text("bedGraph", []), table_text("methylKit", []), "c 5 + 0 0 CG CGA\n"):
         with pytest.raises(NoReadsError):

@@ -197,6 +197,8 @@ def test_every_other_file_is_refused_with_its_reason(data):
     for path in (data / "reads").rglob("*"):
         name = path.relative_to(data / "reads").as_posix()
         if path.is_file() and name not in READABLE and not elsewhere.search(name):
-            reason = REFUSED.get(name, "no format that seqclock reads|a FASTA file|an index")
+            reason = REFUSED.get(
+                name, "no format that seqclock reads|a FASTA file|an index|Bismark's reports"
+            )
             with pytest.raises(InputError, match=reason):
                 read_counts(path, exact=True)

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from seqclock.cli import options
+from seqclock.genome.builds import CHROMOSOMES, canonical
 
 if TYPE_CHECKING:
     from seqclock.counts import Counts, Library
+    from seqclock.readers.options import ReadOptions
 
 
 @click.command("extract")
@@ -24,31 +26,47 @@ if TYPE_CHECKING:
 )
 @click.option("--regions", type=options.PATH, metavar="BED", help="Count only these.")
 @options.reading
-def command(source: Path, output: Path, **settings: Any) -> None:
+def command(source: Path, output: Path, regions: Path | None, **settings: Any) -> None:
     """Count methylation per CpG, with both strands merged.
 
     INPUT is a BAM, CRAM, SAM, pat or beta file, or a methylation caller's table. Standard error
     says what was read, and where reads were lost.
     """
     from seqclock.api.extract import extract
+    from seqclock.readers.options import ReadOptions
 
-    counts = extract(source, output, **options.given(settings))
-    for label, text in _summary(counts):
+    reading = options.given(settings)
+    counts = extract(source, output, regions=regions, **reading)
+    for label, text in _summary(counts, ReadOptions(**reading), genome_wide=regions is None):
         click.echo(f"{label:12}{text}", err=True)
 
 
-def _summary(counts: Counts) -> Iterator[tuple[str, str]]:
+def _summary(counts: Counts, filters: ReadOptions, genome_wide: bool) -> Iterator[tuple[str, str]]:
     library = counts.library
     kinds = [counts.format, counts.build, *((library.assay, library.chemistry) if library else ())]
     yield "Input", ", ".join(filter(None, kinds))
     if library:
+        yield "Filters", _filters(filters, library)
         yield from _reads(library)
     conversion = library.conversion if library else counts.conversion
     if conversion and conversion.total:
         yield "Conversion", f"{conversion.rate:.2%} of {conversion.total:,} cytosines outside CpGs"
     yield "CpGs", _coverage(counts)
+    covered = set(map(canonical, counts.sites))
+    bare = [name for name in CHROMOSOMES if name not in covered and name != "chrY"]
+    if genome_wide and counts.build and 0 < len(bare) < len(CHROMOSOMES) / 2:
+        yield "  none on", ", ".join(bare)
     for note in counts.notes:
         yield "Note", note
+
+
+def _filters(filters: ReadOptions, library: Library) -> str:
+    parts = [f"MAPQ >= {filters.min_mapq}", f"base quality >= {filters.min_baseq}"]
+    if any(filters.trim):
+        parts.append(f"trim {' '.join(map(str, filters.trim))}")
+    if library.duplicates:
+        parts.append(f"duplicates {'dropped' if library.lost.get('duplicate') else 'kept'}")
+    return ", ".join(parts)
 
 
 def _reads(library: Library) -> Iterator[tuple[str, str]]:

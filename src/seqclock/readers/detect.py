@@ -16,6 +16,7 @@ from seqclock.readers.streams import open_bytes
 _HEAD_BYTES = 1 << 16
 _ALIGNMENTS = re.compile(rb"BAM\x01|CRAM[\x01-\x04]|@(HD|SQ|RG|PG|CO)\t")
 _BINARY = re.compile(rb"[\x00-\x08]")
+_UTF16 = (b"\xff\xfe", b"\xfe\xff")
 _COMPRESSION = r"(\.(gz|bgz|bz2|xz))?$"
 _BETA_NAME = re.compile(rf"\.l?beta{_COMPRESSION}", re.IGNORECASE)
 _SUFFIXES = re.compile(
@@ -26,12 +27,15 @@ _SUFFIXES = re.compile(
 )
 _OTHER_FILES = {
     rb"##fileformat=VCF": ("this is a VCF", "use the BAM, or the output of biscuit vcf2bed"),
+    rb"Bismark report|CpG context.*\n===|.*\s+Parameters used to extract": (
+        "this is one of Bismark's reports",
+        "give the BAM or the .cov file",
+    ),
     rb">": ("this is a FASTA file", "give it as --reference, with alignments as the input"),
     rb"@.*\n.*\n\+": ("this is a FASTQ file", "align the reads first, with Bismark or bwa-meth"),
     rb"BAI\x01|CSI\x01|TBI\x01": ("this is an index", "give the file that it belongs to"),
     rb"\x26\xfc\x8f\x88": ("a bigWig has no read depths", "use the table that has read counts"),
     rb"\x28\xb5\x2f\xfd": ("this file is compressed with zstd", "decompress it first"),
-    rb"\xff\xfe|\xfe\xff": ("this is UTF-16 text", "save it as UTF-8"),
     rb"(?:[^\t\n]+\t\d+\t[^\t]+\t\d+\t\d+\t[\dMIDNSHP=X*]+\t[^\t]+\t\d+\t-?\d+\t[A-Z*]+\t)": (
         "this SAM file has no header",
         "write it with `samtools view -h`",
@@ -83,9 +87,9 @@ def is_matrix(path: PathArg) -> bool:
         start = _start(Path(path))
     except (OSError, InputError):
         return False
-    if _ALIGNMENTS.match(start) or _BETA_NAME.search(Path(path).name) or Head.parse(start).layout:
+    if _ALIGNMENTS.match(start) or _BETA_NAME.search(Path(path).name) or _other_file(start):
         return False
-    return _looks_like_matrix(Path(path))
+    return not Head.parse(start).is_surely_genomic and _looks_like_matrix(Path(path))
 
 
 def sample_name(path: PathArg) -> str:
@@ -112,22 +116,27 @@ def _is_beta(path: Path, start: bytes) -> bool:
     """A beta file has no mark of its own: it is the binary file that is nothing else."""
     if _BETA_NAME.search(path.name):
         return not Head.parse(start).layout
-    return bool(_BINARY.search(start)) and not (
-        any(re.match(mark, start) for mark in _OTHER_FILES) or _looks_like_matrix(path)
-    )
+    is_binary = _BINARY.search(start) and not start.startswith(_UTF16)
+    return bool(is_binary) and not (_other_file(start) or _looks_like_matrix(path))
+
+
+def _other_file(start: bytes) -> tuple[str, str] | None:
+    """What to say of a kind of file that is easily given by mistake."""
+    return next((said for mark, said in _OTHER_FILES.items() if re.match(mark, start[:4096])), None)
 
 
 def _head(path: Path, start: bytes) -> Head:
     head = Head.parse(start)
     if head.layout:
         return head
-    for mark, (cause, remedy) in _OTHER_FILES.items():
-        if re.match(mark, start):
-            raise InputError(path, cause, remedy)
+    if said := _other_file(start):
+        raise InputError(path, *said)
     if _looks_like_matrix(path):
         raise InputError(
             path, "an array matrix has no read counts", "give it to `seqclock predict`"
         )
+    if start.startswith(_UTF16):
+        raise InputError(path, "this is UTF-16 text", "save it as UTF-8")
     if head.is_bare_header:
         raise NoReadsError(
             path, "the table has a header and no rows", "check the step that made it"

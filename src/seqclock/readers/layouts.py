@@ -234,6 +234,7 @@ LAYOUTS = (
     ),
 )
 
+_HIGHEST_AGE_OR_PERCENT = 150
 _HEADER_LINE = re.compile(r"#|track\b|browser\b")
 _PROBE = re.compile(r"\bcg\d{8}|\bhg(19|38):")
 
@@ -265,6 +266,13 @@ class Head:
                 return cls(above, len(header) + mark, separators.encode(), tuple(row), layout)
             header += line
         return cls(header.decode("utf-8-sig", "replace").strip(), len(header), b"", (), None)
+
+    @property
+    def is_surely_genomic(self) -> bool:
+        """Under column names, a sample's age and percentages may fit a layout by chance."""
+        if not self.layout:
+            return False
+        return not self.header or float(self.row[self.layout.position]) > _HIGHEST_AGE_OR_PERCENT
 
     @property
     def is_bare_header(self) -> bool:

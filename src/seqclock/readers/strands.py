@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.genome.regions import Positions
 from seqclock.jit import kernel
 from seqclock.readers.layouts import Layout, Strands
 from seqclock.readers.rows import METHYLATED, POSITION, TOTAL, VARIANT, Rows
+
+Cpgs = NDArray[np.int32]  # sorted positions of Cs
 
 MAX_COUNT = 2**31 - 1
 
@@ -44,7 +45,7 @@ def are_paired(positions: NDArray[np.int32]) -> bool:
 
 
 @kernel
-def keep_cpgs(rows: Rows, cpgs: Positions, either_strand: bool, others: NDArray[np.int64]) -> int:
+def keep_cpgs(rows: Rows, cpgs: Cpgs, either_strand: bool, others: NDArray[np.int64]) -> int:
     """Move the rows at these CpGs to the front, each at its C; add up the rest in `others`."""
     kept = at = 0
     for row in range(len(rows)):
@@ -62,7 +63,7 @@ def keep_cpgs(rows: Rows, cpgs: Positions, either_strand: bool, others: NDArray[
 
 
 @kernel
-def pair_rows(rows: Rows, anchors: Positions, lone_rows_are_gs: bool) -> None:
+def pair_rows(rows: Rows, anchors: Cpgs, lone_rows_are_gs: bool) -> None:
     """Move each G's row to its C, as far as known CpGs and neighbouring rows show them."""
     at, last_c = 0, -2
     for row in range(len(rows)):

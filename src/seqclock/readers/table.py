@@ -31,6 +31,7 @@ from seqclock.readers.options import ReadOptions, Scope
 from seqclock.readers.rows import METHYLATED, POSITION, TOTAL, VARIANT, RowParser, Rows
 from seqclock.readers.seek import wanted_lines
 from seqclock.readers.sites import reference_and_build, too_deep, wanted_sites
+from seqclock.readers.strands import Cpgs
 
 MAX_ROWS = 150_000_000  # held at once; a human genome's CpGs have 60 million
 
@@ -161,11 +162,10 @@ class _Table:
         step = 1 if self.scope.windows(build) is None else _ANCHOR_STEP
         return bundled_anchors(build, step), self.scope.targets.get(build, {})
 
-    def _known(self, contig: str) -> Positions:
-        if not self.build:
-            return _NONE
-        parts = [own.get(canonical(contig), _NONE) for own in self._anchors(self.build)]
-        return np.sort(np.concatenate(parts))
+    def _known(self, contig: str) -> Cpgs:
+        anchors = self._anchors(self.build) if self.build else ()
+        parts = [own.get(canonical(contig), _NONE) for own in anchors]
+        return np.sort(np.concatenate([_NONE, *parts], dtype=np.int32))
 
     def _evidence(self, build: str) -> Evidence:
         pairs = [
@@ -177,7 +177,7 @@ class _Table:
         return Evidence.gather(pairs, self.layout)
 
     @cached_property
-    def _cpgs(self) -> dict[str, Positions]:
+    def _cpgs(self) -> dict[str, Cpgs]:
         """The FASTA's CpGs in scope, on the table's contigs."""
         return {
             contig: _fasta_cpgs(self.reference, contig, rows, self.scope)
@@ -192,23 +192,23 @@ class _Table:
             cause = f"its contigs ({names[0]}) are not in {reference.path} ({names[1]})"
             raise InputError(self.path, cause, "give the FASTA that the reads were aligned to")
         pairs = [
-            (self.rows[contig], np.ascontiguousarray(cpgs[:: len(cpgs) // _MOST_FASTA_ANCHORS + 1]))
+            (self.rows[contig], cpgs[:: len(cpgs) // _MOST_FASTA_ANCHORS + 1].astype(np.int64))
             for contig, cpgs in self._cpgs.items()
         ]
-        self.evidence = Evidence.gather(pairs, self.layout)
+        found = Evidence.gather(pairs, self.layout)
+        if any(found.hits.values()):
+            self.evidence = found
         past_the_end = any(
             self.rows[contig][-1:, POSITION].sum() > reference.lengths[str(reference.find(contig))]
             for contig in self._cpgs
         )
-        no_row_fits = self.scope.windows(self.build) is None and not any(
-            self.evidence.hits.values()
-        )
-        if past_the_end or no_row_fits or self.evidence.score <= -SURE:
+        no_row_fits = self.scope.windows(self.build) is None and self.evidence is not found
+        if past_the_end or no_row_fits or found.score <= -SURE:
             cause = f"its positions do not fall on the CpGs of {reference.path}"
             raise InputError(self.path, cause, "give the FASTA that the reads were aligned to")
 
 
-def _fasta_cpgs(reference: Reference, contig: str, rows: Rows, scope: Scope) -> Positions:
+def _fasta_cpgs(reference: Reference, contig: str, rows: Rows, scope: Scope) -> Cpgs:
     """The CpGs around some sorted rows, within the windows that were read."""
     tiles = rows[:, POSITION] // _TILE
     tiles = np.append(tiles[:1], tiles[1:][tiles[1:] != tiles[:-1]]).tolist()
@@ -216,13 +216,13 @@ def _fasta_cpgs(reference: Reference, contig: str, rows: Rows, scope: Scope) -> 
         found = [reference.cpgs(contig)]
     else:
         found = [_tile_cpgs(reference, contig, tile) for tile in tiles]
-    cpgs = np.concatenate([_NONE, *found])
+    cpgs = np.concatenate([_NONE, *found], dtype=np.int32)
     windows = _windows_to_read(scope)
     return cpgs if windows is None else cpgs[windows.index_of(canonical(contig), cpgs) >= 0]
 
 
 @lru_cache(maxsize=1 << 14)
-def _tile_cpgs(reference: Reference, contig: str, tile: int) -> NDArray[np.int32]:
+def _tile_cpgs(reference: Reference, contig: str, tile: int) -> Cpgs:
     """The CpGs with either base in a tile. Many samples of one panel ask for the same tiles."""
     return reference.cpgs(contig, max(0, tile * _TILE - 2), (tile + 1) * _TILE - 1)
 
