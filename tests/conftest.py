@@ -14,6 +14,15 @@ settings.register_profile("quick", max_examples=40, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_folders(tmp_path_factory):
+    """Keep the tests away from the user's cache and fetched clocks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SEQCLOCK_HOME", str(tmp_path_factory.mktemp("clocks")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data; see docs/development.md."""

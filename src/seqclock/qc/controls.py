@@ -3,11 +3,14 @@
 import numpy as np
 
 from seqclock.counts import Counts
+from seqclock.pooling.pool import template_molecules
 from seqclock.qc.amplicons import fragments
 from seqclock.qc.results import Check
 from seqclock.qc.thresholds import Thresholds
+from seqclock.readers.sheet import Entry
 
 _LOW, _HIGH = 0.05, 0.8
+_STANDARD_ERRORS = 4  # the worst of a few hundred amplicons lies three away by chance
 
 
 def blank_check(counts: Counts | None, limits: Thresholds) -> Check:
@@ -23,16 +26,24 @@ def blank_check(counts: Counts | None, limits: Thresholds) -> Check:
     )
 
 
-def standard_check(levels: tuple[float, ...], expected: float, limits: Thresholds) -> Check:
-    """The gap between a standard's level and that of the amplicon furthest from it."""
-    gaps = np.array(levels) - expected
+def standard_check(
+    counts: Counts, levels: tuple[float, ...], entry: Entry, limits: Thresholds
+) -> Check:
+    """The largest gap between an amplicon and the standard's level, beyond sampling error."""
+    gaps = np.array(levels) - entry.expected
     if np.isnan(gaps).all():
         return Check.not_made("standard", "no amplicon has calls; give --panel")
-    gap = float(gaps[np.nanargmax(np.abs(gaps))])
-    note = f"the {expected:.0%} standard reads {expected + gap:.0%} on one amplicon"
-    return Check.judged(
-        "standard", abs(gap), limits.standard_gap, abs(gap) > limits.standard_gap, note
-    )
+    reads = np.full(len(gaps), np.inf)
+    if counts.library:
+        reads = np.array([max(1, fragments(own)) for own in counts.library.amplicons])
+    molecule_variance = max(entry.expected * (1 - entry.expected), _LOW)
+    variance = molecule_variance * (1 / reads + 1 / template_molecules(counts, entry.dna_ng))
+    clear = np.abs(gaps) > _STANDARD_ERRORS * np.sqrt(variance)
+    furthest = np.nanargmax(np.abs(gaps) + clear)
+    gap = abs(float(gaps[furthest]))
+    note = f"the {entry.expected:.0%} standard reads {levels[furthest]:.0%} on one amplicon"
+    off = clear[furthest] and gap > limits.standard_gap
+    return Check.judged("standard", gap, limits.standard_gap, off, note)
 
 
 def methylation_level(levels: tuple[float, ...]) -> Check:

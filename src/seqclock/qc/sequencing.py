@@ -26,7 +26,7 @@ def check_counts(entry: Entry, counts: Counts, panel: Panel, limits: Thresholds)
         if panel:
             checks += [*amplicon_checks(counts.library, limits), methylation_level(levels)]
         if entry.role == "standard":  # Mixed from two pure DNAs, it has few patterns and no sex.
-            checks.append(standard_check(levels, entry.expected, limits))
+            checks.append(standard_check(counts, levels, entry, limits))
         else:
             checks += [diversity_check(counts.library, limits)] if panel else []
             checks.append(sex_check(counts, entry.sex))
