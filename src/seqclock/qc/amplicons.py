@@ -88,10 +88,15 @@ def diversity_check(library: Library | None, limits: Thresholds) -> Check:
     )
 
 
+def dropped_out(depth: np.ndarray, share: float) -> np.ndarray:
+    """Which amplicons, along the last axis, have at most this share of the median's fragments."""
+    return depth <= share * np.median(depth, axis=-1, keepdims=True)
+
+
 def _depth_checks(library: Library, limits: Thresholds) -> list[Check]:
     depth = np.array([fragments(reads) for reads in library.amplicons])
     names = np.array([reads.amplicon.name for reads in library.amplicons])
-    dropped = depth <= limits.dropout * np.median(depth)
+    dropped = dropped_out(depth, limits.dropout)
     thin = (depth < limits.amplicon_depth) & ~dropped
     uniform = float(np.mean(depth >= _UNIFORM_FROM * depth.mean()))
 

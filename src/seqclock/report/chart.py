@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 42, 12, 18, 34
+_LONGEST_NAME = 16
 
 
 class Axis(NamedTuple):
@@ -80,11 +81,14 @@ class Chart:
         path = f"M{self._across(x):.1f} {self._down(y):.1f}h0"
         self.shapes.append(Shape(path, f"dot {style}", hint))
 
-    def text(self, x: float, y: float, text: str, style: str = "") -> None:
-        """Just above a point, on the side with more room."""
-        is_left = x < (self.x.low + self.x.high) / 2
-        across = self._across(x) + (6 if is_left else -6)
-        self._label(across, self._down(y) - 4, text, f"{style} {'' if is_left else 'end'}")
+    def limit(self, y: float, text: str, style: str) -> None:
+        self.line([self.x.low, self.x.high], [y, y], f"limit {style}")
+        self._label(self._across(self.x.low) + 4, self._down(y) + 11, text, style)
+
+    def name(self, x: float, y: float, name: str) -> None:
+        """Under a dot."""
+        short = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+        self._label(self._across(x), self._down(y) + 14, short, "middle name")
 
     def _label(self, across: ArrayLike, down: ArrayLike, text: str, style: str) -> None:
         if text:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqclock.qc.amplicons import fragments
+from seqclock.qc.amplicons import dropped_out, fragments
 from seqclock.qc.results import Run, Sample
 
 _ROWS_A_PAGE = 64
 _MOST_COLUMNS, _MOST_NAMED_COLUMNS = 400, 75
-_STEPS = (0.1, 1, 2, 4, 8)  # of the depth that an amplicon should have
+_STEPS = (1, 2, 4, 8)  # of the depth that an amplicon should have
 
 
 class Sheet(NamedTuple):
@@ -21,6 +21,7 @@ class Sheet(NamedTuple):
 
     samples: Sequence[Sample]
     paths: list[str]  # one for each shade, in units of cells
+    shades: list[list[int]]  # 0 for dropout, then by depth
     depths: list[list[int]]
 
 
@@ -28,7 +29,7 @@ class Heatmap(NamedTuple):
     columns: list[str]
     is_named: bool  # whether there is room for the columns' names
     amplicons_a_column: int
-    bounds: list[int]  # between the shades
+    bounds: list[int]  # between the shades of depth
     sheets: list[Sheet]
 
 
@@ -43,9 +44,10 @@ def depth_heatmap(run: Run) -> Heatmap | None:
         return None
     stride = ceil(len(run.panel) / _MOST_COLUMNS)
     firsts = np.arange(0, len(run.panel), stride)
-    depths = np.minimum.reduceat(np.array(rows), firsts, axis=1)
-    wanted = max(run.settings["thresholds"]["amplicon_depth"], 10)
-    bounds = [round(step * wanted) for step in _STEPS]
+    limits, depths = run.settings["thresholds"], np.array(rows)
+    bounds = [round(step * max(limits["amplicon_depth"], 1)) for step in _STEPS]
+    shades = np.where(dropped_out(depths, limits["dropout"]), 0, 1 + np.digitize(depths, bounds))
+    depths, shades = (np.minimum.reduceat(cells, firsts, axis=1) for cells in (depths, shades))
     pages = [slice(at, at + _ROWS_A_PAGE) for at in range(0, len(samples), _ROWS_A_PAGE)]
     return Heatmap(
         [run.panel[first].name for first in firsts],
@@ -53,7 +55,7 @@ def depth_heatmap(run: Run) -> Heatmap | None:
         stride,
         bounds,
         [
-            Sheet(samples[p], _paths(np.digitize(depths[p], bounds)), depths[p].tolist())
+            Sheet(samples[p], _paths(shades[p]), shades[p].tolist(), depths[p].tolist())
             for p in pages
         ],
     )
@@ -61,7 +63,7 @@ def depth_heatmap(run: Run) -> Heatmap | None:
 
 def _paths(shades: np.ndarray) -> list[str]:
     paths = []
-    for shade in range(len(_STEPS) + 1):
+    for shade in range(len(_STEPS) + 2):
         rows, edges = np.nonzero(np.diff(shades == shade, prepend=False, append=False))
         runs = zip(rows[::2].tolist(), edges[::2].tolist(), edges[1::2].tolist(), strict=True)
         paths.append("".join(f"M{start} {row}.5H{end}" for row, start, end in runs))

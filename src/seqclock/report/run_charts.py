@@ -29,15 +29,14 @@ def conversion_chart(run: Run) -> Chart | None:
         max(floor(lowest * 50 - 0.25) / 50, 0), 1, "Converted cytosines outside CpGs", "{:.0%}"
     )
     chart = Chart("Conversion of each sample", 900, 220, x, y).with_axes()
-    for verdict, words in (("warn", "caution"), ("fail", "age withheld")):
+    for verdict, words in (("warn", "caution"), ("fail", "fails")):
         limit = limits[f"conversion_{verdict}"]
-        chart.line([x.low, x.high], [limit, limit], f"limit {verdict}")
-        chart.text(x.low, limit, f"{words} below {limit:.1%}", verdict)
+        chart.limit(limit, f"{words} below {limit:.1%}", verdict)
     worst = sorted(check.value for _, check in points)[:_MOST_LABELS][-1]
     for column, (name, check) in enumerate(points, start=1):
         chart.dot(column, check.value, check.verdict, f"{name}: {check.value:.2%}")
-        if check.verdict != "pass" and check.value <= worst:
-            chart.text(column, check.value, name, "name")
+        if len(points) <= _MOST_LABELS or (check.verdict != "pass" and check.value <= worst):
+            chart.name(column, check.value, name)
     return chart
 
 
