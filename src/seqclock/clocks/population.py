@@ -1,0 +1,95 @@
+"""How a population's methylation depends on age: a curve per CpG, and donors' scatter around it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from seqclock.clocks.levels import require
+from seqclock.observations import Floats
+
+MOST_AGES, MOST_TERMS = 5_000, 1_000
+
+
+def interpolation(at: ArrayLike, knots: Floats) -> Floats:
+    """Points x knots: the weights of linear interpolation, level beyond the ends."""
+    return np.stack([np.interp(at, knots, hat) for hat in np.eye(len(knots))], axis=-1)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """level = curves @ basis(age) + loadings @ factors + a site's own scatter.
+
+    The factors stand for cell mix, batch and rate of ageing. Their covariance and the sites' own
+    variance are given at a few stages of life, and interpolated between them.
+    """
+
+    ages: Floats  # an even grid
+    basis: Floats  # ages x terms; each row sums to 1
+    curves: Floats  # sites x terms
+    loadings: Floats  # sites x factors
+    stages: Floats  # ascending ages
+    factor_covariance: Floats  # stages x factors x factors
+    own_variance: Floats  # stages x sites
+    twins: NDArray[np.integer]  # pairs of sites, mostly neighbours, whose own scatter is shared
+    twin_correlation: Floats
+
+    def __post_init__(self) -> None:
+        (sites, terms), factors = self.curves.shape, self.loadings.shape[-1]
+        ages, stages, pairs = len(self.ages), len(self.stages), len(self.twins)
+        if not (1 < ages <= MOST_AGES and stages and max(terms, factors, stages) <= MOST_TERMS):
+            raise ValueError("the model is empty or too large")
+        require(self.ages, ages)
+        require(self.basis, ages, terms)
+        require(self.curves, sites, terms)
+        require(self.loadings, sites, factors)
+        require(self.stages, stages)
+        require(self.factor_covariance, stages, factors, factors)
+        require(self.own_variance, stages, sites)
+        require(self.twins, pairs, 2)
+        require(self.twin_correlation, pairs)
+        np.linalg.cholesky(self.factor_covariance)  # a ValueError unless it is a covariance
+        steps = np.r_[np.diff(self.ages), np.diff(self.stages)]
+        if min(steps.min(), self.own_variance.min(), self.twin_correlation.min(initial=1)) <= 0:
+            raise ValueError("ages must ascend, and variances be positive")
+        if self.twins.dtype.kind != "i" or ((self.twins < 0) | (self.twins >= sites)).any():
+            raise ValueError("a twin is no site")
+
+    def row(self, ages: ArrayLike) -> NDArray[np.intp]:
+        """The nearest point of the grid."""
+        return np.rint(np.interp(ages, self.ages, np.arange(len(self.ages)))).astype(np.intp)  # type: ignore[arg-type]
+
+    def mean(self, ages: ArrayLike) -> Floats:
+        """Ages x sites."""
+        return (self.basis[self.row(ages)] @ self.curves.T).clip(0, 1)
+
+    def slope(self, age: float) -> Floats:
+        """Change of the basis per year."""
+        row = min(int(self.row(age)), len(self.ages) - 2)
+        return (self.basis[row + 1] - self.basis[row]) / (self.ages[1] - self.ages[0])
+
+    def variance_by_stage(self) -> Floats:
+        """Stages x sites: the whole variance between donors."""
+        shared = (self.loadings @ self.factor_covariance * self.loadings).sum(axis=-1)
+        return shared + self.own_variance
+
+    def scatter(self, age: float) -> tuple[Floats, Floats]:
+        """The factors' covariance, and the sites' own variance."""
+        weights = interpolation(age, self.stages)
+        return np.tensordot(weights, self.factor_covariance, 1), weights @ self.own_variance
+
+    def redundancy(self, sites: NDArray[np.intp]) -> Floats:
+        """Widens each site's own variance, so that twins among `sites` do not count in full."""
+        present = np.zeros(len(self.curves), bool)
+        present[sites] = True
+        both = present[self.twins].all(axis=1)
+        shared = np.repeat(self.twin_correlation[both], 2)
+        return 1 + np.bincount(self.twins[both].ravel(), shared, len(present))[sites]
+
+    def draw(self, age: float, rng: np.random.Generator) -> Floats:
+        """The levels of an imagined donor."""
+        covariance, own = self.scatter(age)
+        factors = np.linalg.cholesky(covariance) @ rng.standard_normal(len(covariance))
+        return rng.normal(self.mean(age) + self.loadings @ factors, np.sqrt(own)).clip(0, 1)
