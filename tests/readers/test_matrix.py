@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from seqclock.errors import InputError
-from seqclock.readers import matrix_text
+from seqclock.readers import matrix_parquet, matrix_text
 from seqclock.readers.matrix import looks_like_matrix, read_matrix
 
 PROBES = ["cg16867657", "cg06639320", "ch.2.30415474F", "cg07553761"]
@@ -243,6 +243,7 @@ def test_batches_leave_no_seam(read, betas, monkeypatch):
         "chr1\t100\t100\t50\t1\t1\n",
         "chrBase\tchr\tbase\tstrand\tcoverage\tfreqC\tfreqT\nchr1.5\tchr1\t5\tF\t2\t50\t50\n",
         "chr1\t7\tCCT\t1\n",
+        "Report\nReads:\t554\nCalls:\t12\n",
         "some words\nand some more\n",
     ],
 )
@@ -265,6 +266,31 @@ def test_damage_ends_in_levels_or_one_error(read, way):
             except InputError:
                 continue
             assert not ((level < 0) | (level > 1)).any()
+
+
+@pytest.mark.parametrize("saving", [{}, {"row_group_size": 3, "write_page_index": True}])
+def test_a_wide_parquet_file_is_read_through_a_narrowed_footer(read, betas, monkeypatch, saving):
+    monkeypatch.setattr(matrix_parquet, "_WIDE_FOOTER", 0)
+    monkeypatch.setattr(matrix_parquet, "_BATCH_COLUMNS", 130)
+    saved = betas.assign(age=[20, 30, 40, 50], sex=pd.Categorical([*"fmmf"])).to_parquet(**saving)
+    same(read(saved), betas)
+    matrix = read(saved, ["cg00000250"])
+    same(matrix, betas[["cg00000250"]])
+    assert matrix.facts == {"age": ["20", "30", "40", "50"], "sex": [*"fmmf"]}
+
+
+def test_a_damaged_footer_ends_in_levels_or_one_error(read, monkeypatch):
+    monkeypatch.setattr(matrix_parquet, "_WIDE_FOOTER", 0)
+    rng, sound = np.random.default_rng(0), LEVELS.to_parquet(store_schema=False)
+    size, refused = int.from_bytes(sound[-8:-4], "little"), 0
+    for _ in range(150):
+        damaged = bytearray(sound)
+        damaged[-9 - rng.integers(size)] = rng.integers(256)
+        try:
+            read(bytes(damaged))
+        except InputError:
+            refused += 1
+    assert refused > 15
 
 
 def test_reading_needs_no_numba(tmp_path):

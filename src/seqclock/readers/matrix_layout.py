@@ -15,6 +15,7 @@ from seqclock.observations import Floats
 Rows = Sequence[Sequence[str]]
 
 MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a", "#div/0!", ".", "-")
+MOST_FACTS = 1000  # rows with other names than probes' are kept as text up to this many
 
 # EPIC v2 adds a suffix for strand, chemistry and replicate: cg00000029_TC21.
 _PROBE = re.compile(r"(?:((?:cg|rs)\d+)|ch\.(\w+\.\d+[fr]))(?:_[tb][co]\d+)?", re.IGNORECASE)
@@ -155,9 +156,11 @@ def could_be_matrix(header: Sequence[str], rows: Rows) -> bool:
         return True
     if not rows or corner in ("chrbase", "seqnames", "contig") or _ANNOTATION.fullmatch(corner):
         return False
-    return all(not name or parse_number(name) is None for name in header) and any(
-        not _is_text(cells) for cells in list(zip(*rows, strict=True))[1:] if any(cells)
-    )
+    # Nothing else speaks for it, so it must look the part: names above numbers.
+    body = [parse_number(cell) is not None for row in rows for cell in row[1:] if cell]
+    is_named = all(not name or parse_number(name) is None for name in header)
+    is_report = any(row[0].endswith(":") for row in rows)
+    return is_named and not is_report and sum(body) > len(body) / 2
 
 
 def _with_features_in_header(

@@ -17,6 +17,7 @@ from seqclock.errors import InputError
 from seqclock.observations import Floats
 from seqclock.readers.matrix_layout import (
     MISSING,
+    MOST_FACTS,
     Layout,
     RawMatrix,
     Selection,
@@ -35,7 +36,6 @@ _HEAD_LINES = 40
 _HEAD_CHARACTERS = 1 << 20
 _LONGEST_LINE = 1 << 26  # three times a row of every EPIC v2 probe at full precision
 _BATCH_CHARACTERS = 1 << 23
-_MOST_FACTS = 1000
 _GEO_FACTS = {"!Sample_title": "title", "!Sample_source_name_ch1": "source"}
 
 
@@ -81,7 +81,7 @@ def _read_feature_rows(
             if selection.takes(name):
                 features.append(name)
                 numbers.add(number, line)
-        elif len(facts) < _MOST_FACTS:
+        elif len(facts) < MOST_FACTS:
             cells = _split(line, head.delimiter) + [""] * len(head.header)
             facts[name] = [cells[at].strip() for at in layout.value_columns]
     samples = [head.header[at] for at in layout.value_columns]
