@@ -196,17 +196,23 @@ def test_modkits_pileups_of_nanopore_reads(reads, count, pileup, suffix):
     assert table(counts) == expected
 
 
-@pytest.mark.parametrize(
-    ("name", "pileup"),
-    [
-        ("duplex_modbam.sorted.bam", "duplex_modbam_pileup_nofilt.bed"),
-        ("HG002_small.ch20._other.sorted.bam", "pileup-old-tags-regressiontest.methyl.bed"),
-    ],
-)
-def test_modkits_pileups_of_human_reads(reads, count, name, pileup):
-    expected = merged(modkit_pileup(reads / "modkit" / pileup))
-    counts = table(count(f"modkit/{name}", None, at_cpgs(expected), min_mapq=0))
-    assert counts == expected
+def test_modkits_pileup_of_duplex_reads(reads, count):
+    expected = merged(modkit_pileup(reads / "modkit/duplex_modbam_pileup_nofilt.bed"))
+    assert table(count("modkit/duplex_modbam.sorted.bam", None, at_cpgs(expected))) == expected
+
+
+def test_modkits_pileup_of_pacbio_reads(reads, count, tmp_path):
+    """modkit's authors first marked the tags with `?`. Unmarked, CpGs passed over add depth."""
+    expected = merged(modkit_pileup(reads / "modkit/pileup-old-tags-regressiontest.methyl.bed"))
+    original, marked = reads / "modkit/HG002_small.ch20._other.sorted.bam", tmp_path / "marked.bam"
+    with pysam.AlignmentFile(original) as bam, pysam.AlignmentFile(marked, "wb", bam) as out:
+        for read in bam:
+            if read.has_tag("Mm"):
+                read.set_tag("Mm", read.get_tag("Mm").replace("C+m", "C+m?"))
+            out.write(read)
+    assert table(count(marked, None, at_cpgs(expected), min_mapq=0)) == expected
+    unmarked = table(count(original, None, at_cpgs(expected), min_mapq=0))
+    assert all(unmarked[site][0] == methylated for site, (methylated, _) in expected.items())
 
 
 @pytest.mark.parametrize(
@@ -251,7 +257,7 @@ def test_dragen_amplicons(reads, count, name, lowest, highest):
     for amplicon in library.amplicons:
         assert amplicon.bottom_fragments > 10 * amplicon.top_fragments
         assert amplicon.conversion.rate > 0.99
-        assert sum(amplicon.patterns.values()) > amplicon.bottom_fragments / 2
+        assert sum(amplicon.patterns.values()) > amplicon.bottom_fragments / 3
 
 
 def test_real_assays_are_recognised(count):

@@ -86,6 +86,8 @@ def _records(batch: list[Piece], before: Tail, scratch: Scratch) -> tuple[Bytes,
             end, filled = cursor - piece.first, filled - piece.first
         elif (tail := before.result()) is None:
             finished = True
+        elif not len(tail) and cursor != UNKNOWN:
+            end = cursor
         else:
             if len(tail) > start:
                 out = np.concatenate([tail, out[start:]])

@@ -21,6 +21,7 @@ _HEADER = struct.Struct("<4s8x4sH")
 _MAGIC, _SIZE_FIELD = b"\x1f\x8b\x08\x04", b"BC\x02\x00"
 _FIXED_BYTES = 36  # of a record, before its name
 _RECORD_LIMIT = 1 << 26
+_NO_BLOCKS = np.frombuffer(b"", np.uint8)
 
 
 class DamageError(Exception):
@@ -72,19 +73,23 @@ class Piece(NamedTuple):
 
 
 def inflate(piece: Piece, out: Bytes, at: int) -> tuple[int, int, bool]:
-    """Inflate to `out[at:]`. Returns the end of the bytes, and what `whole_records` returns."""
-    cursor = UNKNOWN if piece.first == UNKNOWN else at + piece.first
-    filled, cursor, finished = _inflate(piece.packed, out, at, cursor, piece.until)
+    """Inflate to `out[at:]`. Returns the end of the bytes, and what `whole_records` returns.
+
+    Records are passed while their block is still in the cache. Where the first is not known, it
+    is guessed to start the piece, as htslib has it; a guess that leads nowhere returns UNKNOWN.
+    """
+    cursor, is_sure = at + max(piece.first, 0), piece.first != UNKNOWN
+    filled, cursor, finished = _inflate(piece.packed, out, at, cursor, is_sure, piece.until)
     if filled < 0:
         raise DamageError("a compressed block is corrupt")
-    if piece.first != UNKNOWN and not 0 <= cursor <= filled:
+    if is_sure and not 0 <= cursor <= filled:
         raise DamageError("a record has an impossible length")
     return filled, cursor, finished
 
 
 def whole_records(data: Bytes, cursor: int, until: int) -> tuple[int, bool]:
     """Where the whole records before the place `until` end, and whether that place was reached."""
-    _, cursor, finished = _inflate(np.frombuffer(b"", np.uint8), data, len(data), cursor, until)
+    _, cursor, finished = _inflate(_NO_BLOCKS, data, len(data), cursor, True, until)
     if cursor < 0:
         raise DamageError("a record has an impossible length")
     return cursor, finished
@@ -92,14 +97,14 @@ def whole_records(data: Bytes, cursor: int, until: int) -> tuple[int, bool]:
 
 @lean_kernel
 def _inflate(
-    packed: Bytes, out: Bytes, filled: int, cursor: int, until: int
+    packed: Bytes, out: Bytes, filled: int, cursor: int, is_sure: bool, until: int
 ) -> tuple[int, int, bool]:
     decompressor = _new_decompressor()
     at, finished = 0, False
     while decompressor:
         if cursor >= 0:
             cursor, finished = _pass_records(out, cursor, filled, until)
-        if finished or at == len(packed):
+        if (finished and is_sure) or at == len(packed):
             break
         size = u16(packed, at + 16) + 1
         inflated = u32(packed, at + size - 4)

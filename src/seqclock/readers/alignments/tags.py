@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+from numba import types
+
 from seqclock.jit import step
 from seqclock.readers.alignments.machine import Bytes, Row, i32, i64, u8, u16
 
@@ -10,7 +13,7 @@ ABSENT = -1
 
 _A, _B, _C, _G, _H, _T, _W, _Z = b"ABCGHTWZ"
 _FORWARD, _REVERSE, _PLUS, _MINUS = b"fr+-"
-_ONES, _HIGH_BITS = 0x0101010101010101, 0x8080808080808080 - (1 << 64)
+_strnlen = types.ExternalFunction("strnlen", types.intp(types.intp, types.intp))
 
 
 def _code(text: str) -> int:
@@ -42,11 +45,9 @@ def _width(kind: int) -> int:
 def _value_end(data: Bytes, kind: int, at: int, end: int) -> int:
     """Where the value at `at` ends. For a corrupt one, that is past `end`."""
     if kind == _Z or kind == _H:  # noqa: SIM109
-        while at + 8 <= end and not (i64(data, at) - _ONES) & ~i64(data, at) & _HIGH_BITS:
-            at += 8  # No zero among these eight bytes.
-        while at < end and u8(data, at):
-            at += 1
-        return at + 1
+        if at + 2 < end and (u8(data, at) != 0) & (u8(data, at + 1) != 0) & (u8(data, at + 2) == 0):
+            return at + 3  # as XR and XG are
+        return at + _strnlen(np.intp(data.ctypes.data) + at, end - at) + 1
     width, count = _width(kind), 1
     if kind == _B and at + 5 <= end:
         width, count = _width(u8(data, at)), i32(data, at + 1)
