@@ -1,3 +1,3 @@
-from seqclock.cli.main import main
+from seqclock.cli.main import start
 
-main()
+start()

@@ -18,6 +18,9 @@ class Sites(NamedTuple):
     methylated: NDArray[np.uint32]
     total: NDArray[np.uint32]
 
+    def where(self, wanted: NDArray[np.bool_]) -> Sites:
+        return Sites(self.position[wanted], self.methylated[wanted], self.total[wanted])
+
 
 class Fragments(NamedTuple):
     """Some fragments of one contig, mates merged. Fragment i has calls offsets[i]:offsets[i+1]."""

@@ -81,6 +81,10 @@ def test_an_uncovered_target_borrows_from_its_neighbours():
     assert 1 < pooled.molecules[0] < 2
 
 
+def test_a_cpg_beside_an_amplicon_is_not_filled_in_from_it():
+    assert pool([(110, 500, 1000)], [100], "auto").molecules[0] == 0
+
+
 def test_a_change_of_level_ends_the_block():
     low = [(100 + 10 * i, 3, 30) for i in range(4)]
     high = [(140 + 10 * i, 28, 30) for i in range(4)]

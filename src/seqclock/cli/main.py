@@ -1,6 +1,9 @@
 """The `seqclock` command: finds subcommands, and turns expected failures into one line."""
 
+import atexit
+import gc
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -78,3 +81,13 @@ class Seqclock(click.Group):
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")
 def main(**_options: bool) -> None:
     """A donor's age from bisulfite sequencing, with an honest interval."""
+
+
+def start() -> None:
+    """`main`, in a process of its own."""
+    # Schedulers stop a job with SIGTERM; leaving by an exception removes partial files.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    # Collecting garbage among the objects of imported libraries costs 0.1 s a run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    main(prog_name="seqclock")

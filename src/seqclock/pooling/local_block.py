@@ -2,27 +2,27 @@
 
 from numpy.typing import NDArray
 
-from seqclock.jit import kernel
+from seqclock.jit import step
 
 # A change of level must exceed three standard errors, and this much scatter within a block.
 _SIGNIFICANT = 3.0**2
 _SCATTER = 0.02
 
 
-@kernel
+@step
 def block_edge(level: NDArray, molecules: NDArray, target: int, furthest: int) -> int:
     """The last CpG, from `target` out to `furthest`, before the level changes."""
     while furthest != target:
-        step = 1 if furthest > target else -1
+        stride = 1 if furthest > target else -1
         all_molecules = all_methylated = 0.0
-        for site in range(target, furthest + step, step):
+        for site in range(target, furthest + stride, stride):
             all_molecules += molecules[site]
             all_methylated += molecules[site] * level[site]
         mean = (all_methylated + 0.5) / (all_molecules + 1)
 
         edge, strongest = furthest, _SIGNIFICANT
         inner = inner_methylated = 0.0
-        for site in range(target, furthest, step):
+        for site in range(target, furthest, stride):
             inner += molecules[site]
             inner_methylated += molecules[site] * level[site]
             if inner == 0:

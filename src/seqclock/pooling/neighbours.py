@@ -4,91 +4,120 @@ Arrays run over the CpGs of one contig. Every target has a row, with no molecule
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.jit import kernel
+from seqclock.jit import lean_kernel, step
 from seqclock.pooling.local_block import block_edge
 from seqclock.pooling.variation import FRAGMENT_BASES, read_covariance, scatter
 
-NONE, LAPLACE, AUTO = range(3)
-
-LAPLACE_SCALE = 3.0  # CpGs
-_LAPLACE_REACH = 20  # CpGs a side; the last has a weight of 0.001
-_AUTO_REACH = 6
+_LAPLACE_SCALE = 3.0  # CpGs
+_REACH = {"none": 0, "auto": 6, "laplace": 20}  # CpGs a side; the twentieth weighs 0.001
 _DEEP = 100.0  # molecules from which neighbours cannot improve a level
+_NO_CHANCE_GAP = 20.0  # beside so many molecules, an uncovered CpG lies outside the assay
 
 
-@kernel
+class Cpgs(NamedTuple):
+    position: NDArray
+    level: NDArray
+    molecules: NDArray
+
+
 def pool_contig(
+    cpgs: Cpgs, targets: NDArray, first: NDArray, last: NDArray, mode: str, find_blocks: bool
+) -> tuple[NDArray, NDArray]:
+    """Each target's level and effective molecules. It may draw on the rows `first` to `last`."""
+    reach = _REACH[mode]
+    first, last = np.maximum(first, targets - reach), np.minimum(last, targets + reach)
+    weights, system = np.zeros((len(targets), 2 * reach + 1)), np.empty((2 * reach + 1,) * 2)
+    _weigh(*cpgs, targets, first, last, mode == "auto", find_blocks, weights, system)
+    level, noise, variance = np.zeros((3, len(targets)))
+    _average(*cpgs, targets, first, last, weights, level, noise, variance)
+    seen = variance > 0
+    return np.where(seen, level.clip(0, 1), np.nan), seen / np.where(seen, variance, 1)
+
+
+@lean_kernel
+def _weigh(
     position: NDArray,
     level: NDArray,
     molecules: NDArray,
     targets: NDArray,
-    first_base: NDArray,
-    last_base: NDArray,
-    mode: int,
+    first: NDArray,
+    last: NDArray,
+    is_auto: bool,
     find_blocks: bool,
-) -> tuple[NDArray, NDArray]:
-    """Each target's level and effective molecules, from CpGs within its first and last base."""
-    reach = _LAPLACE_REACH if mode == LAPLACE else _AUTO_REACH if mode == AUTO else 0
-    weights = np.zeros((len(targets), 2 * reach + 1))
-    starts, ends = targets.copy(), targets.copy()
-    pooled = np.full(len(targets), np.nan)
-    noise, variance = np.zeros(len(targets)), np.zeros(len(targets))
-    system = np.empty((2 * reach + 1, 2 * reach + 1))
-
+    weights: NDArray,
+    system: NDArray,
+) -> None:
+    """Narrow `first` and `last` to each target's block, and weigh its CpGs to a sum of 1."""
     for row, target in enumerate(targets):
-        first = last = target
-        if mode != AUTO or molecules[target] < _DEEP:
-            while first > max(0, target - reach) and position[first - 1] >= first_base[row]:
-                first -= 1
-            while last < min(len(position) - 1, target + reach):
-                if position[last + 1] > last_base[row]:
-                    break
-                last += 1
+        if is_auto and _stands_alone(molecules, target, first[row], last[row]):
+            first[row] = last[row] = target
         if find_blocks:
-            first = block_edge(level, molecules, target, first)
-            last = block_edge(level, molecules, target, last)
-        starts[row], ends[row] = first, last + 1
+            first[row] = block_edge(level, molecules, target, first[row])
+            last[row] = block_edge(level, molecules, target, last[row])
 
-        own = weights[row, : last + 1 - first]
-        if mode == AUTO:
-            _least_error_weights(position, molecules, target, first, own, system)
+        own = weights[row, : last[row] + 1 - first[row]]
+        if is_auto:
+            _least_error_weights(position, molecules, target, first[row], own, system)
         else:
-            for site in range(first, last + 1):
+            for site in range(first[row], last[row] + 1):
                 if molecules[site] > 0:
-                    own[site - first] = math.exp(-abs(site - target) / LAPLACE_SCALE)
-        total = own.sum()
-        if total > 0:
-            mean = 0.0
-            for offset in range(len(own)):
-                own[offset] /= total
-                mean += own[offset] * level[first + offset]
-            pooled[row] = min(1.0, max(0.0, mean))
-            noise[row] = _shared_noise(position, molecules, own, first, own, first)
-            variance[row] = noise[row] + _squared_bias(position, target, own, first)
+                    own[site - first[row]] = math.exp(-abs(site - target) / _LAPLACE_SCALE)
+        total = 0.0
+        for weight in own:
+            total += weight
+        for offset in range(len(own) if total else 0):
+            own[offset] /= total
 
-    # Targets that share fragments share noise: each answers for its part of the other's too.
-    for row in range(len(targets)):
-        for other in range(row + 1, len(targets)):
-            if position[starts[other]] - position[ends[row] - 1] >= FRAGMENT_BASES:
+
+@lean_kernel
+def _average(
+    position: NDArray,
+    level: NDArray,
+    molecules: NDArray,
+    targets: NDArray,
+    first: NDArray,
+    last: NDArray,
+    weights: NDArray,
+    mean: NDArray,
+    noise: NDArray,
+    variance: NDArray,
+) -> None:
+    """Each weighted mean, and its variance as an estimate of the target's own level."""
+    for row, target in enumerate(targets):
+        own = weights[row, : last[row] + 1 - first[row]]
+        for offset in range(len(own)):
+            mean[row] += own[offset] * level[first[row] + offset]
+        noise[row] = _shared_noise(position, molecules, own, first[row], own, first[row])
+        variance[row] = noise[row] + _squared_bias(position, target, own, first[row])
+
+        # Targets that share fragments share noise: each answers for its part of the other's too.
+        for other in range(row - 1, -1, -1):
+            if position[first[row]] - position[last[other]] >= FRAGMENT_BASES:
                 break
-            if noise[row] > 0 and noise[other] > 0:
-                shared = _shared_noise(
-                    position, molecules, weights[row], starts[row], weights[other], starts[other]
-                )
-                correlation = max(0.0, shared) / math.sqrt(noise[row] * noise[other])
+            theirs = weights[other, : last[other] + 1 - first[other]]
+            shared = _shared_noise(position, molecules, own, first[row], theirs, first[other])
+            if shared > 0:
+                correlation = shared / math.sqrt(noise[row] * noise[other])
                 variance[row] += correlation * noise[row]
                 variance[other] += correlation * noise[other]
 
-    for row in range(len(targets)):
-        variance[row] = 1 / variance[row] if variance[row] > 0 else 0.0
-    return pooled, variance
+
+@step
+def _stands_alone(molecules: NDArray, target: int, first: int, last: int) -> bool:
+    if molecules[target] > 0:
+        return molecules[target] >= _DEEP
+    deepest = 0.0
+    for site in range(first, last + 1):
+        deepest = max(deepest, molecules[site])
+    return deepest >= _NO_CHANCE_GAP
 
 
-@kernel
+@step
 def _least_error_weights(
     position: NDArray,
     molecules: NDArray,
@@ -123,14 +152,14 @@ def _least_error_weights(
         weights[row] /= system[row, row]
 
 
-@kernel
+@step
 def _shared_bias(position: NDArray, target: int, one: int, other: int) -> float:
     """The covariance of two CpGs' true differences from the target."""
     apart = scatter(position, target, one) + scatter(position, target, other)
     return (apart - scatter(position, one, other)) / 2
 
 
-@kernel
+@step
 def _squared_bias(position: NDArray, target: int, weights: NDArray, first: int) -> float:
     total = 0.0
     for row in range(len(weights)):
@@ -140,7 +169,7 @@ def _squared_bias(position: NDArray, target: int, weights: NDArray, first: int) 
     return total
 
 
-@kernel
+@step
 def _shared_noise(
     position: NDArray,
     molecules: NDArray,

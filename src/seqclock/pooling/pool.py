@@ -17,7 +17,7 @@ from seqclock.genome.probes import Locus
 from seqclock.genome.regions import Positions, Regions
 from seqclock.observations import Floats, effective_molecules
 
-MODES = ("none", "laplace", "auto")  # in the order of the kernel's constants
+MODES = ("none", "laplace", "auto")
 FLANK = 300  # bases on each side of a target that may support it
 
 DEFAULT_TEMPLATES = 300.0
@@ -68,7 +68,7 @@ class Pooling:
 
     def apply(self, counts: Counts, targets: Targets, templates: float = np.inf) -> Pooled:
         """`templates` is how many molecules the reads were copied from. Variants are unseen."""
-        from seqclock.pooling.neighbours import pool_contig  # Arrays need no numba.
+        from seqclock.pooling.neighbours import Cpgs, pool_contig  # Arrays need no numba.
 
         size = len(targets.loci)
         pooled = Pooled(np.full(size, np.nan), np.zeros(size), np.zeros(size, np.uint32))
@@ -81,14 +81,15 @@ class Pooling:
             if len(lost):
                 sites = sites._make(column[~np.isin(sites.position, lost)] for column in sites)
             position, methylated, total, target_rows = _with_row_for_each(wanted, sites)
+            own = total if np.isinf(templates) else effective_molecules(total, templates)
+            first_base, last_base = self._reach(contig, wanted)
             level, molecules = pool_contig(
-                position,
-                methylated / np.maximum(total, 1),
-                total if np.isinf(templates) else effective_molecules(total, templates),
+                Cpgs(position, methylated / np.maximum(total, 1), own),
                 target_rows,
-                *self._reach(contig, wanted),
-                MODES.index(self.mode),
-                self.blocks is None,
+                np.searchsorted(position, first_base),
+                np.searchsorted(position, last_base, side="right") - 1,
+                self.mode,
+                find_blocks=self.blocks is None,
             )
             if len(lost):
                 level[np.isin(wanted, lost)], molecules[np.isin(wanted, lost)] = np.nan, 0

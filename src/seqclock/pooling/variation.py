@@ -6,7 +6,7 @@ The constants lie between those of real lung WGBS and of real ELOVL2 amplicons.
 
 from numpy.typing import NDArray
 
-from seqclock.jit import inlined
+from seqclock.jit import step
 
 NEIGHBOUR_SCATTER = 0.2
 SCATTER_PER_BASE = 0.001
@@ -14,7 +14,7 @@ FRAGMENT_BASES = 200
 WITHIN_FRAGMENT_CORRELATION = 0.35
 
 
-@inlined
+@step
 def scatter(position: NDArray, first: int, second: int) -> float:
     """The mean squared difference between the true levels of two CpGs."""
     if first == second:
@@ -22,7 +22,7 @@ def scatter(position: NDArray, first: int, second: int) -> float:
     return NEIGHBOUR_SCATTER + SCATTER_PER_BASE * abs(position[first] - position[second])
 
 
-@inlined
+@step
 def read_covariance(position: NDArray, molecules: NDArray, first: int, second: int) -> float:
     """The covariance of two CpGs' sampling errors, from the fragments that cover both."""
     if first == second:

@@ -48,10 +48,10 @@ def ages_table(run: Run) -> pd.DataFrame:
                 if sample.error
                 else [f"{sample.entry.role}: no age", *sample.concerns]
             )
-            rows.append({"sample": name, "status": sample.status, "notes": "; ".join(notes)})
+            row = {"sample": name, "clock": "", "unit": "", "status": sample.status}
+            rows.append(row | {"notes": "; ".join(notes)})
     table = pd.DataFrame(rows, columns=[*AGE_COLUMNS.split(), *map(_over_column, run.over)])
-    counts = {"sites_used": "Int64", "sites_total": "Int64"}
-    return table.fillna({"clock": "", "unit": ""}).astype(counts) if len(table) else table
+    return table.astype({"sites_used": "Int64", "sites_total": "Int64"})
 
 
 def qc_table(run: Run) -> pd.DataFrame:
