@@ -100,6 +100,7 @@ def shotgun(count, width, seed=0):
     [
         (shotgun(3000, 1_000_000), (), "wgbs"),
         (shotgun(3000, 100), (), "wgbs"),
+        (shotgun(600, 1_000_000) * 5, (), "wgbs"),
         (shotgun(3000, 100), (WHOLE,), "capture"),
         (shotgun(5, 1_000_000) * 200 + shotgun(300, 1_000_000, 1), (), "amplicon"),
         (shotgun(300, 10**6) + [read(contig="chrM")] * 2000, (), "wgbs"),
@@ -122,3 +123,10 @@ def test_amplicons_are_recognised_behind_many_stray_reads(tmp_path, monkeypatch,
     pysam.view("-h", "-o", str(path), str(bam), catch_stdout=False)
     counts = read_alignments(path, scope=Scope(targets={"hg38": {"chr3": np.array([11])}}))
     assert (counts.library.assay, levels(counts)) == ("amplicon", {11: (20_000, 20_000)})
+
+
+def test_a_large_unsorted_panel_is_recognised(tmp_path, monkeypatch):
+    monkeypatch.setattr("seqclock.readers.alignments.bam._SAMPLE_SPOTS", 2)
+    reads = random.Random(0).choices(shotgun(2000, 10**8), k=16_000)
+    bam = write_bam(tmp_path / "a.bam", reads, HG38)
+    assert read_alignments(bam, scope=Scope(panel=(WHOLE,))).library.assay == "amplicon"

@@ -206,6 +206,14 @@ def test_targets_need_no_reference_under_either_spelling(tmp_path, contig):
     assert counts.library.conversion_method == "base composition"
 
 
+@pytest.mark.parametrize("index", [None, "bai"])
+def test_reads_that_just_touch_a_target_count(tmp_path, index):
+    reads = [read(0, 31), read(31, 60, bottom=True), read(0, 30), read(32, 60, bottom=True)]
+    bam = write_bam(tmp_path / "a.bam", reads, HG38, index)
+    counts = read_alignments(bam, scope=Scope(targets={"hg38": {"chr1": np.array([31])}}))
+    assert (levels(counts), counts.library.reads) == ({31: (2, 2)}, 2)
+
+
 def test_xm_adds_the_neighbours_of_a_target(tmp_path):
     xm = "".join({10: "z", 30: "Z", 50: "z"}.get(index, ".") for index in range(60))
     bam = write_bam(tmp_path / "a.bam", [read(methylated=[31], tags={"XM": xm})], HG38)

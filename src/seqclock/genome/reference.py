@@ -127,7 +127,7 @@ def _unpacked(path: Path, copy: Path) -> Path:
         with atomic_path(copy) as partial, igzip.open(path) as source, partial.open("wb") as target:
             try:
                 shutil.copyfileobj(source, target)
-            except isal_zlib.error as error:
+            except isal_zlib.error as error:  # type: ignore[misc]  # isal's stub
                 raise ValueError(error) from error
     return copy
 

@@ -18,12 +18,12 @@ from seqclock.readers.alignments.calls import (
     YES,
     Called,
 )
-from seqclock.readers.alignments.machine import Longs, Rows, seek
+from seqclock.readers.alignments.machine import Longs, Rows, seek, wide
 from seqclock.readers.alignments.mates import concatenate, select, size_of
 from seqclock.readers.alignments.records import NO_AMPLICON
 
 PATTERN_BYTES = 1 << 26  # Past this, patterns come from a random share of the fragments.
-_PATTERN_CPGS = 200
+_PATTERN_CPGS, _PATTERN_BASES = 200, 10_000  # of an insert, from its start
 
 
 class Layout:
@@ -49,7 +49,7 @@ def _assign(reads: Rows, starts: Longs, ends: Longs, reach: Longs, order: Longs)
     first = 0
     for number in range(len(reads)):
         read = reads[number]
-        contig = np.int64(read.contig) << 32
+        contig = wide(read.contig) << 32
         start, end = contig + read.fragment_start, contig + read.fragment_end
         row = first = seek(reach, 0, len(reach), start + 1, first)
         best = 0.0
@@ -103,6 +103,7 @@ class AmpliconTally:
 
 def _patterns(calls: Longs, fragment: np.ndarray, start: int, end: int) -> dict[str, int]:
     """Over the CpGs that most fragments call, the patterns of the fragments that call them all."""
+    end = min(end, start + _PATTERN_BASES)
     position = calls >> POSITION_SHIFT & POSITION_MASK
     wanted = (calls & METHYLATION != 0) & (position >= start) & (position < end)
     if not wanted.any():
@@ -113,7 +114,8 @@ def _patterns(calls: Longs, fragment: np.ndarray, start: int, end: int) -> dict[
     is_column &= is_column.cumsum() <= _PATTERN_CPGS
     width = int(is_column.sum())
     calls, fragment = calls[is_column[offset]], fragment[is_column[offset]]
-    complete = np.bincount(fragment)[fragment] == width
+    sizes = np.diff(np.flatnonzero(np.diff(fragment, prepend=-1, append=-1)))
+    complete = np.repeat(sizes == width, sizes)
     letters = np.where(calls[complete] & YES, np.uint8(ord("C")), np.uint8(ord("T")))
     patterns, counts = np.unique(letters.view(f"S{width}"), return_counts=True)
     return dict(zip(patterns.astype(str).tolist(), counts.tolist(), strict=True))

@@ -55,7 +55,7 @@ def map_batches(
             advance(sum(len(piece.packed) for piece in batch))
         while running:
             yield running.popleft().result()
-    if is_whole_file and np.size(before.result()):
+    if is_whole_file and (tail := before.result()) is not None and len(tail):
         raise DamageError("it is truncated within a record")
 
 

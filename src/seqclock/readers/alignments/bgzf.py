@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+from collections.abc import Callable
 from typing import NamedTuple
 
 import llvmlite.binding
@@ -12,7 +13,7 @@ from deflate import _deflate
 from numba import types
 
 from seqclock.jit import lean_kernel, step
-from seqclock.readers.alignments.machine import Bytes, i32, u8, u16, u32
+from seqclock.readers.alignments.machine import Bytes, c_function, i32, u8, u16, u32, wide
 
 BLOCK_LIMIT = 1 << 16  # of a block, packed or inflated
 EVERYTHING = (1 << 63) - 1  # a place that no record reaches
@@ -28,10 +29,10 @@ class DamageError(Exception):
     """The bytes are not what BAM prescribes. The message says how."""
 
 
-def _bind(name: str, signature: object) -> types.ExternalFunction:
+def _bind(name: str, signature: object) -> Callable[..., int]:
     function = getattr(ctypes.CDLL(_deflate.__file__), name)
     llvmlite.binding.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
-    return types.ExternalFunction(name, signature)
+    return c_function(name, signature)
 
 
 _new_decompressor = _bind("libdeflate_alloc_decompressor", types.intp())
@@ -108,7 +109,7 @@ def _inflate(
             break
         size = u16(packed, at + 16) + 1
         inflated = u32(packed, at + size - 4)
-        source, target = np.intp(packed.ctypes.data) + at, np.intp(out.ctypes.data) + filled
+        source, target = wide(packed.ctypes.data) + at, wide(out.ctypes.data) + filled
         if inflated > min(BLOCK_LIMIT, len(out) - filled) or _gunzip(
             decompressor, source, size, target, inflated, 0
         ):

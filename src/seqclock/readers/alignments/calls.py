@@ -13,7 +13,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqclock.jit import lean_kernel, step
-from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, Scratch, i64, seek, u8
+from seqclock.readers.alignments.machine import (
+    Bytes,
+    Longs,
+    Row,
+    Rows,
+    Scratch,
+    i64,
+    seek,
+    u8,
+    wide,
+)
 from seqclock.readers.alignments.modifications import (
     CERTAIN,
     NO_CALL,
@@ -208,7 +218,7 @@ def _union(ones: NDArray[np.int32], others: NDArray[np.int32], out: NDArray[np.i
 @step
 def _find_in_xm(data: Bytes, read: Row, found: NDArray[np.int32]) -> int:
     """The CpGs that XM marks with z or Z. Their state is then read from the bases, as for any."""
-    count, index, position = 0, 0, np.int64(read.start) - read.strand
+    count, index, position = 0, 0, wide(read.start) - read.strand
     for number in range(read.operations):
         operation, size = operation_at(data, read, number)
         offset = 0
@@ -235,7 +245,7 @@ def _holds_z(word: int) -> bool:
 @step
 def _find_in_bases(data: Bytes, read: Row, found: NDArray[np.int32]) -> int:
     """The CpGs that an unconverted read shows itself."""
-    count, index, position = 0, 0, np.int64(read.start)
+    count, index, position = 0, 0, wide(read.start)
     for number in range(read.operations):
         operation, size = operation_at(data, read, number)
         pair = 0
@@ -270,12 +280,12 @@ def _call_bases(
     mbias: Longs,
 ) -> int:
     """Walk the CIGAR once, stopping at each site's telling base and, for variants, its other."""
-    contig = np.int64(read.contig) << CONTIG_SHIFT
+    contig = wide(read.contig) << CONTIG_SHIFT
     number = index = size = operation = 0
-    position = np.int64(read.start)  # where operation `number - 1` starts, as `index` is
+    position = wide(read.start)  # where operation `number - 1` starts, as `index` is
     sides = 2 if known.check_variants else 1
     for visit in range(sides * len(sites)):
-        site = np.int64(sites[visit >> (sides - 1)])
+        site = wide(sites[visit >> (sides - 1)])
         side = visit & 1 if known.check_variants else read.strand
         wanted = site + side
         while wanted >= position + (size if operation & TAKES_GENOME else 0):

@@ -48,9 +48,8 @@ class Genome:
         self.regions = scope.windows(self.build)
         self.windows: Windows | None = None
         if self.regions is not None:
-            self.windows = {
-                numbers[name]: (*ends,) for name, *ends in self.regions if name in numbers
-            }
+            bounds = self.regions.bounds
+            self.windows = {numbers[name]: bounds[name] for name in bounds if name in numbers}
             if not self.windows and not scope.targets:
                 raise InputError(
                     path,
@@ -65,11 +64,12 @@ class Genome:
         self._lock = threading.Lock()
 
     def scanned_windows(self) -> Windows | None:
-        """The wanted windows, and the start of each control."""
+        """The wanted windows, with the G of a CpG at their end, and the start of each control."""
         if self.windows is None:
             return None
         controls = dict.fromkeys(self.spike_ins, (np.array([0]), np.array([_SPIKE_IN_BASES])))
-        return dict(sorted((controls | self.windows).items()))
+        wanted = {number: (starts, ends + 1) for number, (starts, ends) in self.windows.items()}
+        return dict(sorted((controls | wanted).items()))
 
     def known_sites(self, contig_reads: Longs, check_variants: bool) -> KnownSites:
         """The CpGs of at least those contigs that have reads."""

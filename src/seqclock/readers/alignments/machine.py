@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
@@ -20,7 +20,16 @@ Rows = NDArray[Any]  # a structured array
 Row = Any
 
 
-def _loader(kind: types.Integer) -> Callable[[Bytes, int], int]:
+# In a kernel, widens a field so that arithmetic on it cannot overflow.
+wide = cast(Callable[[Any], int], np.int64)
+
+
+def c_function(name: str, signature: Any) -> Callable[..., int]:
+    """A C function for kernels to call, found by name when they are loaded. Pointers are ints."""
+    return cast(Callable[..., int], types.ExternalFunction(name, signature))
+
+
+def _loader(kind: Any) -> Callable[[Bytes, int], int]:
     """`load(data, at)`: an unaligned integer, as int64. NUMBA_BOUNDSCHECK applies to it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -33,7 +42,8 @@ def _loader(kind: types.Integer) -> Callable[[Bytes, int], int]:
         value = builder.load(builder.bitcast(builder.gep(array.data, [at]), pointer), align=1)
         return context.cast(builder, value, kind, types.int64)
 
-    return intrinsic(lambda _context, data, _at: (types.int64(data, types.int64), generate))
+    load = intrinsic(lambda _context, data, _at: (types.int64(data, types.int64), generate))
+    return cast(Callable[[Bytes, int], int], load)
 
 
 u8 = _loader(types.uint8)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seqclock.jit import step
-from seqclock.readers.alignments.machine import Bytes, Row, i32, u8
+from seqclock.readers.alignments.machine import Bytes, Row, i32, u8, wide
 from seqclock.readers.alignments.records import KEPT, NO_TAG, STALE, C, G, base_at
 from seqclock.readers.alignments.tags import ABSENT
 
@@ -33,7 +33,7 @@ def read_scores(data: Bytes, read: Row, sign: int, scores: Scores, indices: Indi
     """
     if read.mm == ABSENT or read.stale:
         return STALE if read.stale else NO_TAG
-    at, ml = np.int64(read.mm), np.int64(read.ml)
+    at, ml = wide(read.mm), wide(read.ml)
     ml_end = ml + i32(data, ml - 4) if ml != ABSENT else ml
     own_letter, own_direction = (_LETTER_G, _MINUS) if sign else (_LETTER_C, _PLUS)
     has_5mc, listed_letter, listed = False, 0, 0

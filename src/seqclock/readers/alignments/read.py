@@ -59,7 +59,7 @@ def _read(
         from seqclock.genome.reference import open_reference
 
         reference = open_reference(options.reference)
-    source = open_source(path, reference and reference.htslib_name, options.threads)
+    source = open_source(path, reference.htslib_name if reference else None, options.threads)
     if not source.header.lengths:
         raise InputError(path, "it is not aligned", "align the reads to the genome first")
     genome = Genome(path, source.header, options.genome, reference, scope)
@@ -127,7 +127,7 @@ def _sites(
             found = without_misreadings(found, genome.cpgs(number))
         if genome.regions is not None:
             wanted = genome.regions.index_of(canonical(contig), found.position) >= 0
-            found = Sites(*(column[wanted] for column in found))
+            found = found.where(wanted)
             cpgs = np.union1d(genome.cpgs(number), found.position)
             if len(lost := destroyed(sites_of(table, evidence=True), cpgs, found)):
                 variants[contig] = lost

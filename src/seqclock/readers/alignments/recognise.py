@@ -12,15 +12,11 @@ from seqclock.counts import Share
 from seqclock.errors import InputError
 from seqclock.genome.builds import canonical
 from seqclock.readers.alignments import survey
+from seqclock.readers.alignments.assay import may_hide_amplicons, recognise_assay
 from seqclock.readers.alignments.genome import Genome, as_places
 from seqclock.readers.alignments.machine import Bytes, Longs, Rows, Scratch
 from seqclock.readers.alignments.records import (
-    NO_AMPLICON,
-    A,
-    C,
-    G,
     Rules,
-    T,
     describe,
     is_depleted,
 )
@@ -75,7 +71,7 @@ def recognise(path: Path, source: Source, genome: Genome, options: ReadOptions) 
         chemistry = "unconverted" if sample.totals[survey.XM_LEAN] > 0 else "taps"
     if chemistry == "taps":
         sample = _settle_taps_strands(path, sample)
-    assay = options.assay or _assay(sample.data, sample.reads)
+    assay = options.assay or recognise_assay(sample.data, sample.reads)
     keep = options.keep_duplicates
     rules = sample.rules._replace(
         keep_duplicates=assay in ("amplicon", "rrbs") if keep is None else bool(keep),
@@ -100,7 +96,7 @@ def _draw(source: Source, genome: Genome, options: ReadOptions) -> _Sample:
     rules = Rules(int(options.min_mapq), int(options.min_baseq), trim, swap_mates)
     for data in source.samples():
         sample = _Sample(data, genome, rules)
-        if sample.bases >= _ENOUGH_BASES:
+        if sample.bases >= _ENOUGH_BASES and not may_hide_amplicons(sample.reads):
             break
     # Some machines give hardly any base a high quality.
     is_poor = 100 * sample.conversion.total < sample.surveyed["length"].sum()
@@ -161,45 +157,3 @@ def _check_reference(path: Path, genome: Genome, totals: Longs) -> None:
             f"{mismatches.rate:.0%} of its bases differ from {genome.reference.path.name}",
             "give the FASTA that the reads were aligned to",
         )
-
-
-def _assay(data: Bytes, reads: Rows) -> str:
-    if _start_at_mspi_sites(data, reads):
-        return "rrbs"
-    if _share_their_ends(reads):
-        return "amplicon"
-    return (
-        "capture" if 5 * np.count_nonzero(reads["amplicon"] != NO_AMPLICON) > len(reads) else "wgbs"
-    )
-
-
-def _start_at_mspi_sites(data: Bytes, reads: Rows) -> bool:
-    """Whether most distinct first reads begin with CGG or TGG, as the cut C^CGG leaves them."""
-    reads = reads.take(np.flatnonzero(~reads["second"] & (reads["length"] >= 3)))
-    backward = reads["backward"]
-    cut = reads["contig"].astype(np.int64) << 32 | np.where(backward, reads["end"], reads["start"])
-    distinct = np.unique(cut, return_index=True)[1]
-    index = np.where(backward, reads["length"] - 1 - np.c_[0:3], np.c_[0:3])[:, distinct]
-    first, second, third = data[reads["bases"][distinct] + index // 2] >> (~index & 1) * 4 & 15
-    is_cut = np.where(
-        backward[distinct],
-        np.isin(first, (G, A)) & (second == C) & (third == C),
-        np.isin(first, (C, T)) & (second == G) & (third == G),
-    )
-    return len(distinct) >= 20 and bool(is_cut.mean() > 0.5)
-
-
-def _share_their_ends(reads: Rows) -> bool:
-    """Whether most fragments lie in stacks that stand out from all that starts near them."""
-    start = reads["contig"].astype(np.int64) << 32 | reads["fragment_start"]
-    # The far end of a single read depends on its trimming, so only its 5' end counts.
-    anchor = start + np.where(
-        reads["backward"] & ~reads["paired"], reads["end"] - reads["start"], 0
-    )
-    length = np.where(reads["paired"], reads["fragment_end"] - reads["fragment_start"], 0)
-    _, first, height = np.unique(anchor * 1021 + length, return_index=True, return_counts=True)
-    ordered = np.sort(anchor)
-    near = np.searchsorted(ordered, anchor[first] + 30) - np.searchsorted(
-        ordered, anchor[first] - 30
-    )
-    return bool(2 * height[(height >= 6) & (8 * height >= near)].sum() > len(reads))

@@ -20,6 +20,7 @@ from seqclock.readers.alignments.machine import (
     u8,
     u16,
     u32,
+    wide,
 )
 from seqclock.readers.alignments.tags import ABSENT, BOTTOM, TOP, UNTAGGED, read_tags
 
@@ -142,9 +143,8 @@ def _describe(
             if not _measure(data, read):
                 return -1
         if len(window_ends):
-            # One base more on the left: a read may start on the G of a window's last CpG.
-            place = np.int64(read.contig) << 32
-            window = seek(window_ends, 0, len(window_ends), place + read.start, window)
+            place = wide(read.contig) << 32
+            window = seek(window_ends, 0, len(window_ends), place + read.start + 1, window)
             if not is_aligned or window == len(window_ends):
                 continue
             if window_starts[window] >= place + read.end:
@@ -174,7 +174,7 @@ def _locate(data: Bytes, at: int, read: Row) -> None:
 @step
 def _measure(data: Bytes, read: Row) -> bool:
     """Find where the read ends. False if its CIGAR and its bases disagree."""
-    bases, end, seen = 0, np.int64(read.start), 0
+    bases, end, seen = 0, wide(read.start), 0
     for index in range(read.operations):
         operation, size = operation_at(data, read, index)
         bases += size if operation & TAKES_READ else 0

@@ -71,7 +71,7 @@ class Converted:
             return None
         names = list(self.header.lengths)
         self._bed = "".join(
-            f"{names[number]}\t{start}\t{end + 1}\n"
+            f"{names[number]}\t{start}\t{end}\n"
             for number, bounds in windows.items()
             for start, end in zip(*bounds, strict=True)
         )

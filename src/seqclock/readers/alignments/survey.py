@@ -10,7 +10,7 @@ import numpy as np
 from seqclock.counts import Share
 from seqclock.jit import lean_kernel, step
 from seqclock.readers.alignments.calls import in_primer
-from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, u8
+from seqclock.readers.alignments.machine import Bytes, Longs, Row, Rows, u8, wide
 from seqclock.readers.alignments.records import (
     ALIGNS,
     TAKES_GENOME,
@@ -38,7 +38,6 @@ COLUMNS = 9
 _OTHER = -1  # in place of CH or CPG
 _H, _X, _Z = b"hxz"
 _FETCH_GAP = 2000
-_FETCH_LIMIT = 1 << 22  # A read that spans more is surveyed without the reference.
 _CODES = bytes({"A": A, "C": C, "G": G, "T": T}.get(chr(byte).upper(), N) for byte in range(256))
 
 
@@ -72,9 +71,10 @@ def _fetch(reads: Rows, reference: Reference | None, contigs: Sequence[str]) -> 
     contig = reads["contig"].astype(np.int64) << 32
     starts, ends = contig + reads["start"], contig + reads["end"]
     order = np.argsort(starts)
-    order = order[(ends - starts)[order] <= _FETCH_LIMIT]
+    # A read that is mostly a gap is surveyed without the reference.
+    order = order[(ends - starts <= 2 * reads["length"] + _FETCH_GAP)[order]]
     starts, reach = starts[order], np.maximum.accumulate(ends[order])
-    firsts = np.flatnonzero(starts > np.r_[-_FETCH_LIMIT, reach[:-1]] + _FETCH_GAP).tolist()
+    firsts = np.flatnonzero(starts > np.r_[-1, reach[:-1] + _FETCH_GAP]).tolist()
     parts, size = [], 0
     for first, last in zip(firsts, [*firsts[1:], len(order)], strict=False):
         number, start = divmod(int(starts[first]), 1 << 32)
@@ -99,7 +99,7 @@ def _survey(
 ) -> None:
     for number in range(len(reads)):
         read, row = reads[number], counts[number]
-        index, position = 0, np.int64(read.start)
+        index, position = 0, wide(read.start)
         for operation_number in range(read.operations):
             operation, size = operation_at(data, read, operation_number)
             before = N

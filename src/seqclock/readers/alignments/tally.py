@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from seqclock.counts import Sites
 from seqclock.jit import lean_kernel
 from seqclock.readers.alignments.calls import CONTIG_SHIFT, YES
-from seqclock.readers.alignments.machine import Longs
+from seqclock.readers.alignments.machine import Longs, wide
 
 # Rows of key (position << 1 | is about methylation), calls with YES, and all calls.
 Table = NDArray[np.uint32]
@@ -54,11 +54,11 @@ class Tally:
 def _merge(old: Table, calls: Longs, new: Table) -> int:
     row = call = count = 0
     while row < len(old) or call < len(calls):
-        kept = np.int64(old[row, 0]) if row < len(old) else _PAST_THE_END
+        kept = wide(old[row, 0]) if row < len(old) else _PAST_THE_END
         added = calls[call] >> 8 & 0xFFFFFFFF if call < len(calls) else _PAST_THE_END
         key, yes, total = min(kept, added), 0, 0
         if kept == key:
-            yes, total = np.int64(old[row, 1]), np.int64(old[row, 2])
+            yes, total = wide(old[row, 1]), wide(old[row, 2])
             row += 1
         while call < len(calls) and calls[call] >> 8 & 0xFFFFFFFF == key:
             yes, total, call = yes + (calls[call] & YES != 0), total + 1, call + 1

@@ -19,6 +19,8 @@ def destroyed(evidence: Sites, cpgs: NDArray[np.int32], calls: Sites) -> NDArray
     position, variant, total = evidence
     # More than sequencing errors give, and no less than a heterozygous site often shows.
     likely = ((variant >= 3) & (5 * variant >= total)) | ((variant >= 2) & (2 * variant >= total))
+    if not likely.any():
+        return np.empty(0, np.int32)
     position, variant = position[likely], variant[likely]
     site = np.where(np.isin(position, cpgs), position, position - 1)
     # A one-strand amplicon has a few reads on the other strand, which are artefacts.
@@ -36,4 +38,4 @@ def without_misreadings(calls: Sites, known: NDArray[np.int32]) -> Sites:
         np.maximum(nearby[shift:], depth[:-shift] * is_near, out=nearby[shift:])
         np.maximum(nearby[:-shift], depth[shift:] * is_near, out=nearby[:-shift])
     wanted = (5 * depth > nearby) | np.isin(calls.position, known)
-    return Sites(*(column[wanted] for column in calls))
+    return calls.where(wanted)
