@@ -6,12 +6,13 @@ true numbers and positions, holding a simulated donor's levels.
 
 import subprocess
 import sys
+import timeit
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pysam
-from harness import SEQCLOCK, arguments, measure, peer, print_header, print_row
+from harness import SEQCLOCK, Timing, arguments, measure, peer, print_header, print_row
 from isal import igzip
 from numba import njit
 
@@ -26,6 +27,7 @@ from seqclock.writers.bgzf import bgzf_writer
 from seqclock.writers.table import write_table
 from seqclock.writers.text import NEWLINE, TAB, put_byte, put_bytes, put_number
 
+READS = 2_000_000
 DEPTH = 30
 PAT_ROWS_PER_CPG = 3
 SMALL_FILES = 500
@@ -113,6 +115,11 @@ def make_pat(path: Path) -> None:
     pysam.tabix_index(str(path), seq_col=0, start_col=1, end_col=1, csi=True, min_shift=12)
 
 
+def in_python(path: Path) -> Timing:
+    seconds = timeit.repeat(lambda: seqclock.predict(path), number=1, repeat=3)
+    return Timing(min(seconds), float("nan"))
+
+
 def time_predict(work: Path) -> None:
     makers = {"wgbs.beta": make_beta, "wgbs.pat.gz": make_pat, "wgbs.cov.gz": make_cov}
     for name, make in (makers | {"small": make_small_covs}).items():
@@ -127,6 +134,9 @@ def time_predict(work: Path) -> None:
     for threads in (1, 2):
         ours = measure([*predict, work / "wgbs.cov.gz", "--threads", threads], repeats=1)
         print_row(f"predict, 56-million-row cov.gz, threads: {threads}", ours, "zcat", zcat)
+    print_row("predict, one cov.gz of clock loci", measure([*predict, work / "small/0.cov.gz"]))
+    for name in ("small/0.cov.gz", "wgbs.beta", "wgbs.pat.gz"):
+        print_row(f"`seqclock.predict()` called again, {name}", in_python(work / name))
     small = sorted((work / "small").iterdir())
     print_row(f"predict, {len(small)} cov.gz of clock loci", measure([*predict, *small], repeats=1))
 
@@ -157,7 +167,6 @@ def time_pat(work: Path, fasta: Path, reads: int) -> None:
         contents = {read((work / f"{name}.{suffix}").read_bytes()) for name in ("ours", reads)}
         if len(contents) > 1:
             sys.exit(f"ours.{suffix} differs from wgbstools' {reads}.{suffix}")
-    print("\nThe pat and beta files equal those of wgbstools.")
 
 
 def install_genome(wgbstools: str, fasta: Path) -> None:
@@ -170,7 +179,7 @@ def install_genome(wgbstools: str, fasta: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--reads", type=int, default=2_000_000, help="in the BAM")
+    parser.add_argument("--large", action="store_true", help="also a BAM ten times the size")
     parser.add_argument("--only", choices=["predict", "pat"])
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
@@ -178,7 +187,10 @@ def main() -> None:
     if given.only != "pat":
         time_predict(given.work)
     if given.only != "predict":
-        time_pat(given.work, given.data / "genome/hg19.chr20.fa.gz", given.reads)
+        for reads in (READS // 20, READS, READS * 10)[: 2 + given.large]:
+            time_pat(given.work, given.data / "genome/hg19.chr20.fa.gz", reads)
+        if peer("wgbstools"):
+            print("\nThe pat and beta files equal those of wgbstools.")
 
 
 if __name__ == "__main__":

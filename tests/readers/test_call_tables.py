@@ -44,7 +44,8 @@ def scope(probes=PROBES, flank=500):
 
 
 def at_loci(calls, wanted):
-    return [call for call in calls if (call.contig, call.at) in set(wanted)]
+    wanted = set(wanted)
+    return [call for call in calls if (call.contig, call.at) in wanted]
 
 
 @pytest.fixture(scope="module")
@@ -185,7 +186,7 @@ def test_without_a_fasta_unlabelled_contexts_never_become_neighbours(tmp_path, s
     counts = read_counts(path, scope=scope(probes))
     found = as_calls(counts)
     assert {call.level for call in at_loci(found, loci("hg38", probes))} == {0.7}
-    assert len(found) < 1.1 * len(probes)
+    assert at_loci(found, probe_loci("hg38").values()) == found
     assert "neighbouring CpGs need --reference" in counts.notes[0]
 
 
@@ -248,6 +249,7 @@ def test_row_order_and_chunk_size_change_nothing(tmp_path, samples, monkeypatch)
         lambda text: text.replace("\t", ";").encode(),
         lambda text: text.replace("\t", "  ").encode(),
         lambda text: ('"' + text.replace("\t", '","').replace("\n", '"\n"')[:-1]).encode(),
+        lambda text: re.sub(r"\t(\d+)(?=\s)", r"\t\1.0", text).encode(),
         lambda text: bz2.compress(text.encode()),
         lambda text: lzma.compress(text.encode()),
         lambda text: gzip.compress(text[:999].encode()) + gzip.compress(text[999:].encode()),
@@ -346,6 +348,7 @@ def test_a_bad_value_is_named_with_its_line(tmp_path, first, second, cause):
         ("r\t0\tchr1\t5\t60\t4M\t*\t0\t0\tACGT\tIIII\n", "SAM file has no header"),
         ("ID_REF,a,b\ncg16867657,0.5,0.6\n", "array matrix"),
         ("chr1\t5\t900\tgene\t0\t+\n", "no format"),
+        ("chrom\tstart\tend\tpercent\tC\tT\nchr1\t1,500\t1,500\t50\t1\t1\n", "no format|matrix"),
         ("Dear reader\n", "no format"),
     ],
 )

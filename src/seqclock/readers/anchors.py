@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from seqclock.errors import InputError, NoReadsError
 from seqclock.genome.probes import by_contig, probe_loci
 from seqclock.genome.regions import Positions
-from seqclock.jit import kernel
+from seqclock.jit import lean_kernel
 from seqclock.readers.layouts import Layout, Strands
 from seqclock.readers.rows import POSITION, Rows
 
@@ -115,7 +115,7 @@ def choose_build(
     )
 
 
-@kernel
+@lean_kernel
 def _compare(
     rows: Rows,
     anchors: Positions,

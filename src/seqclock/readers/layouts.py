@@ -65,7 +65,7 @@ class Layout:
 
 _FIELDS = {
     "_": r"\S+",
-    "int": r"(-?\d+|\d(\.\d+)?[eE]\+\d+)",  # R writes 100000 as 1e+05
+    "int": r"(-?\d+(\.0+)?|\d(\.\d+)?[eE]\+\d+)",  # as pandas and R may write them
     "num": r"(-?\d+(\.\d*)?([eE][-+]?\d+)?|-?inf|-?nan|NA|NaN|\.)",
     "+-": r"[-+]",
     "+-.": r"[-+.]",
@@ -235,6 +235,7 @@ LAYOUTS = (
 )
 
 _HIGHEST_AGE_OR_PERCENT = 150
+_BARE_HEADER = re.compile(r"(#.*\n)*(track|#?chrom|chrBase|Contig)\b.*")
 _HEADER_LINE = re.compile(r"#|track\b|browser\b")
 _PROBE = re.compile(r"\bcg\d{8}|\bhg(19|38):")
 
@@ -276,9 +277,7 @@ class Head:
 
     @property
     def is_bare_header(self) -> bool:
-        return not self.row and bool(
-            re.match(r"track\b|#+(pb-|chrom)|chrBase\b|chrom\b", self.header)
-        )
+        return not self.row and bool(_BARE_HEADER.fullmatch(self.header))
 
     def usable_layout(self, path: Path) -> Layout:
         if self.layout is None:

@@ -101,7 +101,7 @@ class RowParser:
         lines_before = 0
         for chunk in chunks:
             text = np.frombuffer(chunk.text, np.uint8)
-            start = max(0, self._head.header_bytes - chunk.offset)
+            start = self._head.header_bytes if chunk.at_start else 0
             most = len(text) // (2 * self._columns.fields) + 1
             rows, runs = np.empty((most, 3), np.int32), np.empty((most, 4), np.int64)
             kept, run, fault, stop, lines = _parse(

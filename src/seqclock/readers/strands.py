@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.jit import kernel
+from seqclock.jit import lean_kernel
 from seqclock.readers.layouts import Layout, Strands
 from seqclock.readers.rows import METHYLATED, POSITION, TOTAL, VARIANT, Rows
 
@@ -44,7 +44,7 @@ def are_paired(positions: NDArray[np.int32]) -> bool:
     return len(positions) % 2 == 0 and bool((positions[1::2] - positions[::2] == 1).all())
 
 
-@kernel
+@lean_kernel
 def keep_cpgs(rows: Rows, cpgs: Cpgs, either_strand: bool, others: NDArray[np.int64]) -> int:
     """Move the rows at these CpGs to the front, each at its C; add up the rest in `others`."""
     kept = at = 0
@@ -62,7 +62,7 @@ def keep_cpgs(rows: Rows, cpgs: Cpgs, either_strand: bool, others: NDArray[np.in
     return kept
 
 
-@kernel
+@lean_kernel
 def pair_rows(rows: Rows, anchors: Cpgs, lone_rows_are_gs: bool) -> None:
     """Move each G's row to its C, as far as known CpGs and neighbouring rows show them."""
     at, last_c = 0, -2
@@ -78,7 +78,7 @@ def pair_rows(rows: Rows, anchors: Cpgs, lone_rows_are_gs: bool) -> None:
         rows[row, POSITION] = position - is_g
 
 
-@kernel
+@lean_kernel
 def _add_repeats(rows: Rows) -> int:
     kept = 0
     for row in range(len(rows)):
@@ -98,7 +98,7 @@ def _add_repeats(rows: Rows) -> int:
     return kept
 
 
-@kernel
+@lean_kernel
 def _tally_spacing(rows: Rows, tally: NDArray[np.int64]) -> None:
     for row in range(1, len(rows)):
         gap = rows[row, POSITION] - rows[row - 1, POSITION]

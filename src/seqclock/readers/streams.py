@@ -29,7 +29,7 @@ class Chunk(NamedTuple):
     """Whole lines, each with its newline."""
 
     text: memoryview
-    offset: int  # in the decompressed file
+    at_start: bool  # of the file, so it holds any header
     numbered: bool  # no chunk before it was skipped
 
 
@@ -62,10 +62,9 @@ def all_lines(path: Path) -> Iterator[Chunk]:
     with path.open("rb") as raw, progress(f"Reading {path.name}", path.stat().st_size) as advance:
         check_bgzf_end(path, raw)
         with _decompressed(path, raw) as stream:
-            done = offset = 0
+            done = 0
             while text := _read_lines(path, stream):
-                yield Chunk(memoryview(text), offset, numbered=True)
-                offset += len(text)
+                yield Chunk(memoryview(text), at_start=not done, numbered=True)
                 before, done = done, raw.tell()
                 advance(done - before)
 

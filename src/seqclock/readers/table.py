@@ -16,7 +16,7 @@ from seqclock.errors import InputError, NoReadsError
 from seqclock.genome.builds import BUILDS, canonical
 from seqclock.genome.reference import Reference
 from seqclock.genome.regions import Positions, Regions
-from seqclock.jit import kernel
+from seqclock.jit import lean_kernel
 from seqclock.readers import strands
 from seqclock.readers.anchors import (
     REACH,
@@ -244,7 +244,7 @@ def _windows_to_read(scope: Scope) -> Regions | None:
     )
 
 
-@kernel
+@lean_kernel
 def _keep_within(rows: Rows, starts: Positions, ends: Positions) -> int:
     """Move the rows that lie in the windows to the front."""
     kept = at = 0

@@ -17,7 +17,7 @@ from seqclock.genome.builds import CHROMOSOMES, canonical
 from seqclock.genome.cpg_index import CpgIndex, load_index
 from seqclock.genome.probes import probe_table
 from seqclock.genome.regions import Regions
-from seqclock.jit import kernel
+from seqclock.jit import lean_kernel
 from seqclock.readers.layouts import PAT, Head
 from seqclock.readers.options import ReadOptions, Scope
 from seqclock.readers.rows import PATTERN, POSITION, TOTAL, Bytes, RowParser, Rows
@@ -97,35 +97,40 @@ class _Numbering:
     def positions(self, contig: str) -> NDArray[np.int32]:
         """Of every CpG of a contig, if they are known."""
         own = self.index.find(contig) if self.index else None
-        return own.positions if own else _NOTHING.positions
+        return own.positions if own else np.frombuffer(b"", np.int32)  # Both are read-only.
 
     def wanted(self, contig: str) -> _Wanted:
         if not self.index:
-            return _bundled().get(canonical(contig), _NOTHING)
-        own, windows = self.index.find(contig), self.scope.windows(self.build)
-        if not own or (windows and canonical(contig) not in windows.bounds):
+            known = _bundled().get(canonical(contig), _NOTHING)
+            ranks = self._ranks_in_scope(contig, known.positions)
+            return _Wanted(known.numbers[ranks], known.positions[ranks])
+        if not (own := self.index.find(contig)):
             return _NOTHING
-        if windows is None:
-            return _Wanted(np.arange(len(own.positions), dtype=np.int32) + own.first, own.positions)
-        bounds = np.array(windows.bounds[canonical(contig)]).clip(max=2**31 - 1).astype(np.int32)
-        first, beyond = np.searchsorted(own.positions, bounds, side="right")
-        sizes = beyond - first
-        ranks = np.arange(sizes.sum()) + np.repeat(beyond - sizes.cumsum(), sizes)
+        ranks = self._ranks_in_scope(contig, own.positions)
         return _Wanted((ranks + own.first).astype(np.int32), own.positions[ranks])
+
+    def _ranks_in_scope(self, contig: str, positions: NDArray[np.int32]) -> NDArray[np.int64]:
+        windows = self.scope.windows(self.build)
+        if windows is None:
+            return np.arange(len(positions))
+        bounds = np.array(windows.bounds.get(canonical(contig), ((), ()))).clip(max=2**31 - 1)
+        first, beyond = np.searchsorted(positions, bounds.astype(np.int32), side="right")
+        sizes = beyond - first
+        return np.arange(sizes.sum()) + np.repeat(beyond - sizes.cumsum(), sizes)
 
     def counts(self, name: str, tallies: Iterator[tuple[str, _Wanted, NDArray]]) -> Counts:
         """From each contig's methylated and total reads at its wanted CpGs."""
         sites = {}
         for contig, wanted, pairs in tallies:
             methylated, total = pairs.T.astype(np.uint32, order="C")
-            own = Sites(np.array(wanted.positions), methylated, total)
+            own = Sites(wanted.positions, methylated, total)
             if len((own := wanted_sites(contig, own, self.scope, self.build)).position):
                 sites[contig] = own
         notes = (_NO_NEIGHBOURS,) if self.scope.flank and not self.index else ()
         return Counts(sites, self.build, name, notes=notes)
 
 
-_NOTHING = _Wanted(np.empty(0, np.int32), np.frombuffer(b"", np.int32))
+_NOTHING = _Wanted(np.empty(0, np.int32), np.empty(0, np.int32))
 
 
 def read_beta(path: Path, options: ReadOptions, scope: Scope) -> Counts:
@@ -240,7 +245,7 @@ def _bundled_limits() -> dict[str, tuple[int, int]]:
     }
 
 
-@kernel
+@lean_kernel
 def _first_impossible(pairs: NDArray) -> int:
     for row in range(len(pairs)):
         if pairs[row, 0] > pairs[row, 1]:
@@ -248,7 +253,7 @@ def _first_impossible(pairs: NDArray) -> int:
     return 0
 
 
-@kernel
+@lean_kernel
 def _add_patterns(
     text: Bytes,
     rows: Rows,

@@ -21,8 +21,8 @@ from numpy.typing import NDArray
 
 from seqclock.counts import Fragments
 from seqclock.files import atomic_path
-from seqclock.genome.cpg_index import CpgIndex
-from seqclock.jit import kernel, step
+from seqclock.genome.cpg_index import CpgIndex, Numbered
+from seqclock.jit import lean_kernel, step
 from seqclock.writers.bgzf import bgzf_writer
 from seqclock.writers.text import MAX_DIGITS, NEWLINE, TAB, Bytes, put_byte, put_bytes, put_number
 
@@ -30,6 +30,7 @@ Integers = NDArray[np.int64]
 
 _STRETCH_BITS = 17
 _NUMBER_BYTES = 4
+_SHORTEST_RECORD = _NUMBER_BYTES + 2
 _WIDEST_GAP = 100  # uncalled CpGs; mates that lie further apart get a row each
 _INDEX_SHIFT = 12  # as wgbstools indexes its own
 _C, _T, _UNKNOWN = b"CT."
@@ -43,9 +44,9 @@ class PatWriter:
 
     def add(self, contig: str, fragments: Fragments) -> None:
         """Any thread may call this. Contigs that the index does not number are left out."""
-        if not (own := self._index.find(contig)):
+        if not ((own := self._index.find(contig)) and len(own.positions)):
             return
-        records, bounds = _encode(own.positions, own.first, *fragments)
+        records, bounds = _encode(own, fragments)
         name = str(self._index.reference.find(contig))
         with self._lock:
             offset = self._spill.tell()
@@ -62,8 +63,7 @@ class PatWriter:
             for offset, size in self._pieces[contig, stretch]:
                 self._spill.seek(offset)
                 content += self._spill.read(size)
-            name = np.frombuffer(f"{contig}\t".encode(), np.uint8)
-            yield _format_rows(np.frombuffer(content, np.uint8), name).data
+            yield _as_text(np.frombuffer(content, np.uint8), contig)
 
 
 @contextmanager
@@ -82,56 +82,70 @@ def pat_writer(path: Path, index: CpgIndex, threads: int) -> Iterator[PatWriter]
             )
 
 
-@kernel
-def _encode(
-    cpgs: NDArray[np.int32],
-    first: int,
-    offsets: NDArray[np.integer],
-    position: NDArray[np.int32],
-    methylated: NDArray[np.uint8],
-) -> tuple[Bytes, Integers]:
+def _encode(own: Numbered, fragments: Fragments) -> tuple[Bytes, Integers]:
     """Records, grouped by stretch, and where each stretch starts. Calls are at the FASTA's CpGs."""
-    ranks, opens = _rank_calls(cpgs, offsets, position)
-    bounds = np.zeros((len(cpgs) >> _STRETCH_BITS) + 2, np.int64)
-    stretch = 0
-    for call in range(len(ranks)):
-        if opens[call]:
-            stretch = ranks[call] >> _STRETCH_BITS
-        bounds[stretch + 1] += _NUMBER_BYTES + 2 if opens[call] else ranks[call] - ranks[call - 1]
-    bounds = np.cumsum(bounds)
-    records, free = np.full(bounds[-1], _UNKNOWN, np.uint8), bounds.copy()
-    for call in range(len(ranks)):
-        if opens[call]:
-            stretch = ranks[call] >> _STRETCH_BITS
-            for byte in range(_NUMBER_BYTES):
-                records[free[stretch] + byte] = (first + ranks[call]) >> (24 - 8 * byte) & 0xFF
-            free[stretch] += _NUMBER_BYTES + 2
-        else:
-            records[free[stretch] - 1] = _UNKNOWN
-            free[stretch] += ranks[call] - ranks[call - 1]
-        records[free[stretch] - 2] = _C if methylated[call] else _T
-        records[free[stretch] - 1] = 0
+    calls = fragments.offsets[-1]
+    ranks, opens = np.empty(calls, np.int64), np.zeros(calls + 1, np.bool_)
+    opens[fragments.offsets] = True
+    sizes = np.zeros((len(own.positions) >> _STRETCH_BITS) + 1, np.int64)
+    _rank_calls(own.positions, fragments.position, ranks, opens, sizes)
+    bounds = np.append(0, sizes.cumsum())
+    records = np.full(bounds[-1], _UNKNOWN, np.uint8)
+    _fill_records(own.first, ranks, opens, fragments.methylated, bounds.copy(), records)
     return records, bounds
 
 
-@kernel
+def _as_text(records: Bytes, contig: str) -> memoryview:
+    name = np.frombuffer(f"{contig}\t".encode(), np.uint8)
+    starts = np.empty(len(records) // _SHORTEST_RECORD, np.int64)
+    starts = starts[: _find_starts(records, starts)]
+    _sort(records, starts, np.empty_like(starts))
+    text = np.empty(len(records) + len(starts) * (len(name) + 2 * MAX_DIGITS), np.uint8)
+    return text.data[: _format_rows(records, starts, name, text)]
+
+
+@lean_kernel
 def _rank_calls(
-    cpgs: NDArray[np.int32], offsets: NDArray[np.integer], position: NDArray[np.int32]
-) -> tuple[Integers, NDArray[np.bool_]]:
-    """Each call's rank among the contig's CpGs, and whether it opens a record."""
-    calls = offsets[-1] if len(cpgs) else 0
-    ranks, opens = np.empty(calls, np.int64), np.zeros(calls, np.bool_)
-    for start in offsets[:-1]:
-        if start < calls:
-            opens[start] = True
-    rank = 0
-    for call in range(calls):
+    cpgs: NDArray[np.int32],
+    position: NDArray[np.int32],
+    ranks: Integers,
+    opens: NDArray[np.bool_],
+    sizes: Integers,
+) -> None:
+    """Each call's rank among the CpGs, whether it opens a record, and each stretch's bytes."""
+    rank = stretch = 0
+    for call in range(len(ranks)):
         previous, rank = rank, min(rank + 1, len(cpgs) - 1)
         if cpgs[rank] != position[call]:
             rank = min(np.searchsorted(cpgs, position[call]), len(cpgs) - 1)
         ranks[call] = rank
         opens[call] |= not 0 < rank - previous <= _WIDEST_GAP + 1
-    return ranks, opens
+        if opens[call]:
+            stretch = rank >> _STRETCH_BITS
+        sizes[stretch] += _SHORTEST_RECORD if opens[call] else rank - previous
+
+
+@lean_kernel
+def _fill_records(
+    first: int,
+    ranks: Integers,
+    opens: NDArray[np.bool_],
+    methylated: NDArray[np.uint8],
+    free: Integers,
+    records: Bytes,
+) -> None:
+    stretch = 0
+    for call in range(len(ranks)):
+        if opens[call]:
+            stretch = ranks[call] >> _STRETCH_BITS
+            for byte in range(_NUMBER_BYTES):
+                records[free[stretch] + byte] = (first + ranks[call]) >> (24 - 8 * byte) & 0xFF
+            free[stretch] += _SHORTEST_RECORD
+        else:
+            records[free[stretch] - 1] = _UNKNOWN
+            free[stretch] += ranks[call] - ranks[call - 1]
+        records[free[stretch] - 2] = _C if methylated[call] else _T
+        records[free[stretch] - 1] = 0
 
 
 @step
@@ -151,13 +165,18 @@ def _end_of(records: Bytes, start: int) -> int:
     return end
 
 
-@kernel
-def _sorted_starts(records: Bytes) -> Integers:
-    """A merge sort, which is quick on the nearly ordered records of a sorted BAM."""
-    starts, count, at = np.empty(len(records) // (_NUMBER_BYTES + 2), np.int64), 0, 0
+@lean_kernel
+def _find_starts(records: Bytes, starts: Integers) -> int:
+    count = at = 0
     while at < len(records):
         starts[count], count, at = at, count + 1, _end_of(records, at) + 1
-    spare, width = np.empty(count, np.int64), 1
+    return count
+
+
+@lean_kernel
+def _sort(records: Bytes, starts: Integers, spare: Integers) -> None:
+    """A merge sort, which is quick on the nearly ordered records of a sorted BAM."""
+    count, width = len(starts), 1
     while width < count:
         for low in range(0, count - width, 2 * width):
             right, high = low + width, min(low + 2 * width, count)
@@ -174,13 +193,10 @@ def _sorted_starts(records: Bytes) -> Integers:
                     starts[target], left = spare[left], left + 1
                 target += 1
         width *= 2
-    return starts[:count]
 
 
-@kernel
-def _format_rows(records: Bytes, name: Bytes) -> Bytes:
-    starts = _sorted_starts(records)
-    text = np.empty(len(records) + len(starts) * (len(name) + 2 * MAX_DIGITS), np.uint8)
+@lean_kernel
+def _format_rows(records: Bytes, starts: Integers, name: Bytes, text: Bytes) -> int:
     at = row = 0
     while row < len(starts):
         start, repeats = starts[row], 1
@@ -195,4 +211,4 @@ def _format_rows(records: Bytes, name: Bytes) -> Bytes:
         at = put_byte(text, at, TAB)
         at = put_number(text, at, repeats, NEWLINE)
         row += repeats
-    return text[:at]
+    return at
