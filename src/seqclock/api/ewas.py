@@ -35,6 +35,7 @@ from seqclock.training.enrichment import (
 )
 from seqclock.training.risk_sets import RiskSets
 from seqclock.training.survival_scan import survival_scan
+from seqclock.writers.tsv import write_long_table
 
 EPIGENOME_WIDE = 3.6e-8  # Saffari et al. 2018, as the cAge paper uses it
 
@@ -273,7 +274,7 @@ def _write(
     from seqclock.training.ewas_plots import write_ewas_plots
 
     folder.mkdir(parents=True, exist_ok=True)
-    write_table(result.cpgs, folder / "ewas.tsv")
+    write_long_table(result.cpgs, folder / "ewas.tsv")
     write_table(result.summary, folder / "ewas_summary.tsv")
     if result.enrichment is None:
         (folder / "enrichment.tsv").unlink(missing_ok=True)  # an earlier run's

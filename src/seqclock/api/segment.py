@@ -25,7 +25,7 @@ from seqclock.progress import progress
 from seqclock.readers.bed import read_regions
 from seqclock.readers.detect import read_counts
 from seqclock.readers.options import ReadOptions, Scope
-from seqclock.writers.blocks import write_blocks
+from seqclock.writers.tsv import write_bed
 
 
 def segment(
@@ -69,7 +69,7 @@ def segment(
     with ThreadPoolExecutor(options.threads) as pool:
         blocks = pd.concat(pool.map(blocks_of, contigs), ignore_index=True)
     if output:
-        write_blocks(blocks, Path(output), options.threads)
+        write_bed(blocks, Path(output), options.threads)
     return blocks
 
 

@@ -22,14 +22,14 @@ Transform = Callable[[Floats], Floats]
 COLLINEAR = 1e-10  # of a column's sum of squares, when the columns before it leave no more
 
 _BLOCK_CELLS = 1 << 17  # keeps a block's temporaries in the processor's cache
-_END_LEVEL = 0.001
+_END_ODDS = 1 / 999
 
 
 def m_values(level: Floats) -> Floats:
     """log2 of the odds. Levels of exactly 0 and 1 count as 0.001 and 0.999."""
-    odds = np.where(level <= 0, _END_LEVEL, level)
-    odds[level >= 1] = 1 - _END_LEVEL
-    odds /= 1 - odds
+    with np.errstate(divide="ignore"):
+        odds = level / (1 - level)
+    odds[odds == 0], odds[odds == np.inf] = _END_ODDS, 1 / _END_ODDS
     return np.log2(odds, out=odds)
 
 
@@ -124,19 +124,20 @@ def orthonormal(columns: Floats) -> Floats:
 @kernel
 def standardise(values: Floats, scores: Floats) -> tuple[int, float, float]:
     """Write standard scores, 0 where unseen. Returns the count, the mean and the SD."""
-    count, total, squares = 0, 0.0, 0.0
-    for value in values:
-        if value == value:
+    count, total = 0, 0.0
+    for at in range(len(values)):
+        if values[at] == values[at]:
             count += 1
-            total += value
+            total += values[at]
     mean = total / max(count, 1)
-    for at, value in enumerate(values):
-        scores[at] = value - mean if value == value else 0.0
-        squares += scores[at] ** 2
-    sd = np.sqrt(squares / max(count - 1, 1))
+    for at in range(len(values)):
+        scores[at] = values[at] - mean if values[at] == values[at] else 0.0
+    sd = np.sqrt(np.dot(scores, scores) / max(count - 1, 1))
     if sd <= COLLINEAR * abs(mean):  # rounding error alone
         sd = 0.0
-    scores *= 1 / sd if sd else 0.0
+    scale = 1 / sd if sd else 0.0
+    for at in range(len(values)):
+        scores[at] *= scale
     return count, mean, sd
 
 
@@ -158,14 +159,13 @@ def _fill_terms(values: Floats, terms: Floats, square_unit: Floats) -> None:
     for cpg in range(len(values)):
         scores, squares = terms[0, cpg], terms[1, cpg]
         count, mean, sd = standardise(values[cpg], scores)
-        # value^2 = sd^2 (score^2 + 2 score mean / sd) + a constant
-        total = total_squared = 0.0
-        for at, score in enumerate(scores):
-            squares[at] = score * score
-            raw = score * (score + 2 * mean / sd)
-            total += raw
-            total_squared += raw * raw
-        square_unit[cpg] = np.sqrt((total_squared - total**2 / count) / (count - 1))
+        for at in range(len(scores)):
+            squares[at] = scores[at] * scores[at]
+        # value^2 = sd^2 (score^2 + tilt x score) + a constant
+        second, third, fourth = _moments(scores, squares)
+        tilt = 2 * mean / sd
+        spread = fourth + 2 * tilt * third + tilt**2 * second - second**2 / count
+        square_unit[cpg] = np.sqrt(spread / (count - 1))
 
 
 @kernel
@@ -188,7 +188,7 @@ def _fit_each(
         samples = _known_products(seen[cpg], known, known_products, products)
         for term in range(2):
             products[: age + 1, age + 1 + term] = with_known[term, cpg]
-        squares, cubes, fourths = _moments(terms[0, cpg])
+        squares, cubes, fourths = _moments(terms[0, cpg], terms[1, cpg])
         products[-2, -2], products[-2, -1], products[-1, -1] = squares, cubes, fourths
         freedom = samples - 1
         for pivot in range(age):
@@ -215,13 +215,8 @@ def _known_products(seen: NDArray[np.bool_], known: Floats, whole: Floats, produ
 
 
 @kernel
-def _moments(scores: Floats) -> tuple[float, float, float]:
-    squares = cubes = fourths = 0.0
-    for score in scores:
-        squares += score**2
-        cubes += score**3
-        fourths += score**4
-    return squares, cubes, fourths
+def _moments(scores: Floats, squares: Floats) -> tuple[float, float, float]:
+    return np.dot(scores, scores), np.dot(scores, squares), np.dot(squares, squares)
 
 
 @kernel
