@@ -14,10 +14,11 @@ import pytest
 from published_cases import DONORS, exact, expected
 
 from seqclock import fetch, predict
-from seqclock.clocks.catalogue import FETCHABLE
+from seqclock.clocks.catalogue import FETCHABLE, load_clock
 from seqclock.clocks.store import read_clock
 from seqclock.clocks.upstream import UPSTREAM
 from seqclock.genome.builds import BUILDS
+from seqclock.qc.tissue import markers
 from seqclock.simulation.depth import draw_reads
 
 
@@ -178,8 +179,19 @@ def test_bage_intervals_hold_its_array_value_on_simulated_reads(bage):
     assert np.mean(held) >= 0.9
 
 
-def test_predict_runs_both_on_a_matrix_with_ages(bage, cage, tmp_path):
-    betas = cases.linear_matrix(cage).combine_first(cases.bage_matrix(bage)).loc[cases.SAMPLES]
-    betas.join(DONORS).to_parquet(tmp_path / "cohort.parquet")
-    table = predict(tmp_path / "cohort.parquet", clock=["cage", "bage"]).set_index("clock")
-    assert len(table) == 24
+def test_predict_gives_cage(cage, tmp_path):
+    cases.linear_matrix(cage).T.to_csv(tmp_path / "cohort.csv")
+    table = predict(tmp_path / "cohort.csv", clock="cage")
+    np.testing.assert_allclose(table["estimate"], expected("cage")["complete"], atol=1e-4)
+
+
+def test_predict_gives_bage_with_the_ages_of_a_sheet(bage, tmp_path):
+    # Made-up levels would not pass as blood, so the sites that test the tissue are left out.
+    tested = [*load_clock("blood").features, *markers().probes]
+    betas = cases.bage_matrix(bage).drop(columns=tested, errors="ignore")
+    betas.T.to_csv(tmp_path / "cohort.csv")
+    DONORS[::-1].rename_axis("sample").to_csv(tmp_path / "sheet.csv")
+    table = predict(tmp_path / "cohort.csv", clock="bage", sheet=tmp_path / "sheet.csv")
+    direct = [estimate.value for estimate in bage.estimate_cohort(exact(betas), DONORS)]
+    assert table["estimate"].tolist() == pytest.approx(direct, abs=1e-4)
+    assert predict(tmp_path / "cohort.csv", clock="bage")["notes"].str.contains("with ages").all()

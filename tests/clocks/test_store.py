@@ -56,6 +56,7 @@ def test_a_file_of_version_1_still_opens():
     [
         (lambda h: h.update(version=2), "has version 2, and the newest known is 1; upgrade"),
         (lambda h: h.update(family="os"), "the family 'os' is unknown"),
+        (lambda h: h["fields"].update(cubes=None), "the field 'cubes' is unknown; upgrade"),
         (lambda h: h.update(format="other"), "not a clock file"),
         (lambda h: h["info"].update(name=3), "damaged"),
         (lambda h: h["info"].update(age_range=["a", "b"]), "damaged"),

@@ -90,8 +90,12 @@ def _read(archive: zipfile.ZipFile, path: PathArg) -> Clock:
         raise InputError(
             path, f"the family {header['family']!r:.40} is unknown", "upgrade seqclock"
         )
+    family = _family(header["family"])
+    for record, stored in ((ClockInfo, header["info"]), (family, header["fields"])):
+        if unknown := stored.keys() - {field.name for field in dataclasses.fields(record)}:
+            raise InputError(path, f"the field {min(unknown)!r:.40} is unknown", "upgrade seqclock")
     info = ClockInfo(**_decode(header["info"], archive))
-    clock = _family(header["family"])(info=info, **_decode(header["fields"], archive))
+    clock = family(info=info, **_decode(header["fields"], archive))
     _check_common_fields(clock)
     return clock
 
