@@ -1,9 +1,14 @@
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from seqclock.cli import options
 from seqclock.cli.output import finish
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @click.command("cells")
@@ -19,10 +24,9 @@ def command(**given: Any) -> None:
     from seqclock.api.cells import cells
 
     table = cells(**options.given(given))
-    for_terminal = ["standard_error", "sites_total", "median_depth"]
-    finish(
-        table.round(4),
-        table["status"],
-        table["notes"],
-        lambda full: full.drop(columns=for_terminal).round(2),
-    )
+    finish(table.round(4), table["status"], table["notes"], _readable)
+
+
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    view = table.drop(columns=["sites_used", "sites_total", "median_depth"]).round(2)
+    return view.rename(columns=lambda name: name.removesuffix("_cell").removeprefix("standard_"))
