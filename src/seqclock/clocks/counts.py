@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqclock.clocks.base import Clock, Estimate, Posterior
-from seqclock.clocks.levels import UNCALIBRATED, require, withheld
-from seqclock.clocks.likelihood import Evidence, age_likelihood, quantile
+from seqclock.clocks.levels import UNCALIBRATED, Z95, require, withheld
+from seqclock.clocks.likelihood import Evidence, Likelihood, age_likelihood, quantile
 from seqclock.clocks.misfit import misfit
 from seqclock.clocks.population import Population, interpolation
 from seqclock.observations import Floats, Observations
@@ -20,7 +20,9 @@ from seqclock.observations import Floats, Observations
 COVERAGE = 0.95
 
 # The prior is flat, but for the rarity of the very old: it halves by this age, over some decades.
-_LIFESPAN, _LIFESPAN_SPREAD = 80.0, 10.0
+_LIFESPAN, _LIFESPAN_SPREAD = 78.0, 8.0
+_TAIL, _TAIL_95 = 12, 2.179  # Student's t: degrees of freedom, and the 97.5% point
+_BLUR_REACH = 12  # scales
 # Widths of the interval, as shares of the prior's own.
 _WITHHELD_WIDTH, _WARNED_WIDTH = 0.65, 0.45
 _FEWEST_TO_MEASURE_SHIFT = 100  # sites
@@ -31,11 +33,11 @@ class CountsClock(Clock):
     family: ClassVar[str] = "counts"
 
     model: dict[str, np.ndarray]  # the fields of a Population
-    unmodelled: Floats  # at each stage, the SD of the error that the model does not foresee
+    least_error: Floats  # at each stage, the SD of the error that no evidence removes
     fitted_on_arrays: bool
 
     def __post_init__(self) -> None:
-        require(self.unmodelled, len(self.population.stages))
+        require(self.least_error, len(self.population.stages))
         if len(self.population.curves) != len(self.features):
             raise ValueError("each feature needs a curve")
 
@@ -55,8 +57,13 @@ class CountsClock(Clock):
         """An imagined donor's level at each feature."""
         return self.population.draw(age, rng)
 
-    def unmodelled_sd(self, ages: ArrayLike) -> Floats:
-        return interpolation(ages, self.population.stages) @ self.unmodelled
+    def true_variance(self, age: float, foreseen: float) -> float:
+        """The variance of the error, where the model foresees this much.
+
+        What it overlooks, mostly its own fitting error, shows only once the evidence is strong.
+        """
+        least = np.interp(age, self.population.stages, self.least_error) ** 2
+        return float(np.cbrt(foreseen**3 + least**3))
 
     def estimate(self, observations: Observations) -> list[Estimate]:
         return [self._estimate(evidence) for evidence in self.evidence(observations)]
@@ -70,7 +77,7 @@ class CountsClock(Clock):
             if not len(evidence.sites):
                 continue
             likelihood = age_likelihood(population, evidence)
-            years = self._summary(self._widened(likelihood.probability))[0] - baseline
+            years = self._value(likelihood) - baseline
             start, end = population.basis[population.row([baseline, baseline + years])]
             curves = population.curves[evidence.sites]
             chord = curves @ ((end - start) / years if years else population.slope(baseline))
@@ -97,21 +104,22 @@ class CountsClock(Clock):
         prior = np.exp(np.maximum(survival, -30))
         return prior / prior.sum()
 
-    @cached_property
-    def _blur(self) -> Floats:
-        """True ages x the ages that the model takes them for."""
-        ages = self.population.ages.astype(np.float32)
-        sd = self.unmodelled_sd(ages).clip(1e-3).astype(np.float32)[:, None]
-        return _bell((ages - ages[:, None]) / sd)
+    def _widened(self, likelihood: Likelihood) -> Floats:
+        """The posterior under a flat prior, blurred by the error that the model overlooks."""
+        ages = self.population.ages
+        added = self.true_variance(likelihood.age, likelihood.variance) - likelihood.variance
+        scale = max(np.sqrt(max(added, 0)) * Z95 / _TAIL_95 / (ages[1] - ages[0]), 1e-3)  # in steps
+        reach = int(min(_BLUR_REACH * scale, len(ages)))
+        blur = (1 + (np.arange(-reach, reach + 1) / scale) ** 2 / _TAIL) ** (-(_TAIL + 1) / 2)
+        widened = np.convolve(likelihood.probability, blur)[reach : reach + len(ages)]
+        return widened / widened.sum()
 
-    def _widened(self, probability: Floats) -> Floats:
-        widened = self._blur @ np.where(probability > 1e-15, probability, 0).astype(np.float32)
-        return widened / widened.sum(dtype=float)
+    def _under_prior(self, flat: Floats) -> Floats:
+        return flat * self._prior / (flat @ self._prior)
 
-    def _summary(self, flat: Floats) -> tuple[float, float, float]:
-        """The median and the shortest interval, under the prior."""
-        ages, probability = self.population.ages, flat * self._prior / (flat @ self._prior)
-        return quantile(ages, probability, 0.5), *_shortest_interval(ages, probability)
+    def _value(self, likelihood: Likelihood) -> float:
+        """Taken before the blur, which the end of the grid would turn into a bias on newborns."""
+        return quantile(self.population.ages, self._under_prior(likelihood.probability), 0.5)
 
     @cached_property
     def _prior_width(self) -> float:
@@ -125,8 +133,9 @@ class CountsClock(Clock):
         likelihood = age_likelihood(self.population, evidence)
         mean, sd = self.mean_levels(likelihood.age), self.level_sd(likelihood.age)
         fit, unconverted = misfit(evidence, mean[evidence.sites], sd[evidence.sites] ** 2)
-        flat = self._widened(likelihood.probability)
-        value, lower, upper = self._summary(flat)
+        flat = self._widened(likelihood)
+        value = self._value(likelihood)
+        lower, upper = _shortest_interval(self.population.ages, self._under_prior(flat))
         vagueness = (upper - lower) / self._prior_width
         span = f"the interval spans {upper - lower:.0f} years"
 
@@ -147,13 +156,6 @@ class CountsClock(Clock):
         posterior = Posterior(self.population.ages, flat)
         status = "warn" if is_vague else "pass"
         return Estimate(value, lower, upper, used, status, tuple(notes), posterior, fit)  # type: ignore[arg-type]
-
-
-def _bell(distance: Floats) -> Floats:
-    """Student's t with 5 degrees of freedom, each row summing to 1."""
-    base = 1 / (1 + distance**2 / 5)
-    weights = base * base * base
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _shortest_interval(ages: Floats, probability: Floats) -> tuple[float, float]:

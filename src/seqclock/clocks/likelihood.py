@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from seqclock.clocks.population import Population, interpolation
+from seqclock.clocks.population import Population
 from seqclock.observations import Floats
 
 EDGE = 0.02  # no level is expected nearer to 0 or 1, where one stray read would outweigh the rest
 
 # A platform moves each site's logit by its own amount. Their SD is unknown, and has this prior.
 _SHIFTS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.45, 0.6, 0.8, 1.2])
-_SHIFT_PRIOR = np.array([20, 25, 20, 13, 9, 6, 4, 2, 0.7, 0.2, 0.1]) / 100
+_SHIFT_PRIOR = np.array([45, 25, 12, 7, 4, 3, 2, 1.2, 0.5, 0.2, 0.1]) / 100
 USUAL_SHIFT = float(np.sqrt(_SHIFT_PRIOR @ _SHIFTS**2))
 # It also moves all sites together: the scale and offset of the logits, the floor and the ceiling.
 _DISTORTIONS = np.array([0.04, 0.03, 0.005, 0.005])
@@ -27,7 +27,7 @@ _DISTORTIONS = np.array([0.04, 0.03, 0.005, 0.005])
 _DISTORTION_TAIL, _SITE_TAIL = 2, 5
 _WORST_SQUARE = 16  # caps one site's say in the size of the shift
 _ROUNDS = 3
-_AGE_VARIANCE = 30.0**2
+AGE_VARIANCE = 30.0**2  # before any evidence, where the curves are taken as straight
 
 
 class Evidence(NamedTuple):
@@ -40,7 +40,8 @@ class Evidence(NamedTuple):
 
 class Likelihood(NamedTuple):
     probability: Floats  # on the population's grid of ages; sums to 1
-    age: float  # the median
+    age: float  # the median, under a flat prior
+    variance: float  # around it
     shift: float  # the SD of the sites' logits from the training platform's
     factors: Floats  # sites x factors, scaled so that the factors are standard normal
     noise: Floats  # each site's remaining variance
@@ -78,7 +79,7 @@ def age_likelihood(population: Population, evidence: Evidence) -> Likelihood:
 class _Solution(NamedTuple):
     likelihood: Likelihood
     design: Floats  # sites x (factors, distortions, the curves' slope), divided by the noise's SD
-    covariance: Floats  # of those terms, given the sample
+    precision: Floats  # of those terms, given the sample
     distortion: Floats
     fitted: Floats
 
@@ -117,7 +118,7 @@ class _Fit:
     def scatter(self) -> tuple[Floats, Floats, Floats]:
         """The factors' covariance, the sites' own variance, and the reads' variance."""
         population = self.population
-        stage = self.probability @ interpolation(population.ages, population.stages)
+        stage = self.probability @ population.stage_of_age
         own = (stage @ population.own_variance)[self.evidence.sites]
         # From the expected level: weights that followed a site's own reads would be biased.
         reads = self.expected * (1 - self.expected) / self.evidence.molecules
@@ -142,19 +143,21 @@ class _Fit:
         explained = np.linalg.solve(precision, gram[:count, count:])
         left = gram[count:, count:] - gram[count:, :count] @ explained
         residual = np.column_stack([-basis, np.ones(len(basis))])  # per age, from the last columns
-        misfit = (residual @ left * residual).sum(axis=1)
-        probability = np.exp((misfit.min() - misfit) / 2)
+        deviance = np.einsum("ij,ij->i", residual @ left, residual)
+        probability = np.exp(-np.minimum(deviance - deviance.min(), 200) / 2)
         probability /= probability.sum()
 
-        age = quantile(population.ages, probability, 0.5)
+        ages = population.ages
+        age = quantile(ages, probability, 0.5)
+        variance = probability @ (ages - age) ** 2 + (ages[1] - ages[0]) ** 2 / 12
         row = population.row(age)
         scores = explained @ residual[row]
-        slope = columns[:, count:-1] @ population.slope(age) * np.sqrt(_AGE_VARIANCE)
+        slope = columns[:, count:-1] @ population.slope(age) * np.sqrt(AGE_VARIANCE)
         design = np.column_stack([columns[:, :count], slope])
         cross = design.T @ slope
         whole = np.block([[precision, cross[:-1, None]], [cross[:-1], cross[-1] + 1]])
         return _Solution(
-            Likelihood(probability, age, self.shift, factors, noise),
+            Likelihood(probability, age, float(variance), self.shift, factors, noise),
             design,
             whole,
             scores[-len(_DISTORTIONS) :],
@@ -163,7 +166,7 @@ class _Fit:
 
     def refine(self, solution: _Solution) -> None:
         likelihood = solution.likelihood
-        covariance = np.linalg.inv(solution.covariance)
+        covariance = np.linalg.inv(solution.precision)
         design = solution.design.astype(np.float32)
         leverage = np.einsum("ij,ij->i", design @ covariance.astype(np.float32), design)
         leverage = leverage.clip(0, 0.999)

@@ -22,9 +22,11 @@ _MOST_MOLECULES = 80  # more could not be resolved on the grid
 _SITE_SHIFT, _STRETCH = 0.33, 0.12  # SD of logits on another platform, and its part per logit
 _STRAY_SHARE = 0.01  # of a donor's sites lie anywhere: genetic variants, failed probes
 _FOREIGN_SHARES = (0.2, 0.5, 0.95)  # of another tissue's sites do
-_UNCONVERTED_SHARES = (0.15, 0.4)
+# What the levels 0 and 1 read as. Reads reach further than arrays, and some arrays less far.
+_SOUND_RANGES = ((0.0, 1.0), (-0.04, 1.04), (0.06, 0.99))
+_UNCONVERTED_RANGES = ((0.13, 1.0), (0.35, 1.0))
 # Another tissue reliably shows in so many sites. One with a few molecules counts for half.
-_DECISIVE_SITES, _HALF_A_SITE = 40, 6
+_DECISIVE_SITES, _HALF_A_SITE = 100, 6
 
 
 def _logit(level: Floats) -> Floats:
@@ -47,21 +49,21 @@ def misfit(evidence: Evidence, mean: Floats, variance: Floats) -> Misfit:
     reads = _normalised(np.log([_LEVELS, 1 - _LEVELS]).T @ calls.astype(np.float32))
     anywhere = reads.mean(axis=0)
 
-    def chance(unconverted: float) -> Floats:
-        centre = unconverted + (1 - unconverted) * mean
+    def chance(floor: float, ceiling: float) -> Floats:
+        centre = (floor + (ceiling - floor) * mean).clip(0, 1)
         slope = (1 + 2 * _SOFTENING) / ((centre + _SOFTENING) * (1 - centre + _SOFTENING))
-        donors = np.minimum(variance * ((1 - unconverted) * slope) ** 2, 1)
+        donors = np.minimum(variance * ((ceiling - floor) * slope) ** 2, 1)
         logit = _logit(centre).astype(np.float32)
         spread = (donors + _SITE_SHIFT**2 + (_STRETCH * logit) ** 2).astype(np.float32)
         return (_normalised((_LOGITS[:, None] - logit) ** 2 / (-2 * spread)) * reads).sum(axis=0)
 
-    def score(usual: Floats, stray: float) -> float:
+    def score(usual: Floats, stray: float = _STRAY_SHARE) -> float:
         return float(np.log((1 - stray) * usual + stray * anywhere).sum(dtype=float))
 
-    usual = chance(0)
+    usual = max((chance(*ends) for ends in _SOUND_RANGES), key=score)
     foreign = max(score(usual, share) for share in _FOREIGN_SHARES)
-    unconverted = max(score(chance(share), _STRAY_SHARE) for share in _UNCONVERTED_SHARES)
-    ratio = max(foreign, unconverted) - score(usual, _STRAY_SHARE)
+    unconverted = max(score(chance(*ends)) for ends in _UNCONVERTED_RANGES)
+    ratio = max(foreign, unconverted) - score(usual)
     telling = (molecules / (molecules + _HALF_A_SITE)).sum()
     return Misfit(TissueFit(ratio, LIMIT, bool(telling >= _DECISIVE_SITES)), unconverted > foreign)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -56,6 +57,11 @@ class Population:
             raise ValueError("ages must ascend, and variances be positive")
         if self.twins.dtype.kind != "i" or ((self.twins < 0) | (self.twins >= sites)).any():
             raise ValueError("a twin is no site")
+
+    @cached_property
+    def stage_of_age(self) -> Floats:
+        """Ages x stages."""
+        return interpolation(self.ages, self.stages)
 
     def row(self, ages: ArrayLike) -> NDArray[np.intp]:
         """The nearest point of the grid."""

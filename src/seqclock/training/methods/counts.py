@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from seqclock.clocks.base import ClockInfo
 from seqclock.clocks.counts import CountsClock
@@ -28,8 +29,8 @@ _FEWEST_AGES = 4
 _FEWEST_PER_SITE = 10
 _COLUMNS_AT_A_TIME = 4096
 _FOLDS, _MOST_SCORED_PER_FOLD = 4, 400
-_STAGE_PULL = 30  # donors' worth of weight on the error at all ages
-_AIM = 0.9
+_STAGE_PULL = 60  # donors' worth of weight on the error at all ages
+_AIM = 0.94  # of the left-out donors; the finished clock, fitted on more, holds more
 
 
 class _LeftOut(NamedTuple):
@@ -44,8 +45,10 @@ def fit(cohort: Cohort, settings: Settings) -> CountsClock:
             f"--method counts needs {FEWEST_DONORS} samples and {_FEWEST_AGES} different ages; "
             "add samples, or adapt the blood clock with `seqclock calibrate`"
         )
-    clock = fit_uncalibrated(cohort)
-    left_out, basis = _cross_validate(cohort, settings.seed)
+    # The products are small: a second thread only waits, and changes the last bits.
+    with threadpool_limits(1):
+        clock = fit_uncalibrated(cohort)
+        left_out, basis = _cross_validate(cohort, settings.seed)
     info = settings.info(
         cohort,
         clock.features,
@@ -53,7 +56,7 @@ def fit(cohort: Cohort, settings: Settings) -> CountsClock:
         median_error=round(float(np.median(np.abs(left_out.estimates - left_out.ages))), 2),
         error_basis=f"{len(left_out.ages):,} of its training samples, {basis}",
     )
-    return replace(clock, info=info, unmodelled=_unmodelled(left_out, clock.population.stages))
+    return replace(clock, info=info, least_error=_least_error(left_out, clock.population.stages))
 
 
 def fit_uncalibrated(cohort: Cohort) -> CountsClock:
@@ -63,8 +66,8 @@ def fit_uncalibrated(cohort: Cohort) -> CountsClock:
     return CountsClock(
         ClockInfo("", "", "", ""),
         observations.features,
-        model=vars(population),
-        unmodelled=np.zeros(len(population.stages)),
+        model={field.name: getattr(population, field.name) for field in fields(population)},
+        least_error=np.zeros(len(population.stages)),
         fitted_on_arrays=bool(np.isinf(observations.molecules[observations.seen]).all()),
     )
 
@@ -111,15 +114,14 @@ def _cross_validate(cohort: Cohort, seed: int) -> tuple[_LeftOut, str]:
         for age, evidence in zip(part.ages, clock.evidence(part.observations), strict=True):
             if len(evidence.sites):
                 found = age_likelihood(clock.population, evidence)
-                variance = found.probability @ (clock.population.ages - found.age) ** 2
-                rows.append((age, found.age, variance))
+                rows.append((age, found.age, found.variance))
     return _LeftOut(*np.array(rows).T), basis
 
 
-def _unmodelled(left_out: _LeftOut, stages: Floats) -> Floats:
-    """At each stage, the least added SD with which the intervals would have held."""
+def _least_error(left_out: _LeftOut, stages: Floats) -> Floats:
+    """At each stage, the smallest `least_error` with which the intervals would have held."""
     errors = np.abs(left_out.estimates - left_out.ages)
-    needed = np.sqrt(((errors / Z95) ** 2 - left_out.variances).clip(0))
-    weights = interpolation(left_out.ages, stages).T + _STAGE_PULL / len(errors)
+    needed = ((errors / Z95) ** 6 - left_out.variances**3).clip(0) ** (1 / 6)
+    weights = interpolation(left_out.estimates, stages).T + _STAGE_PULL / len(errors)
     aim = min(1, _AIM * (1 + 1 / len(errors)))
     return np.array([np.quantile(needed, aim, weights=w, method="inverted_cdf") for w in weights])
