@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 MARKERS_EACH_WAY = 20
+MOST_BLOOD_SD = 0.04
 # No public array here has DLK1 in sperm, which is described as nearly unmethylated there.
 ASSUMED_DLK1_IN_SPERM = 0.04
 OUTPUT = Path(__file__).parents[1] / "data/qc/tissue_markers.tsv"
@@ -18,6 +19,8 @@ def sperm_markers(betas: pd.DataFrame, is_sperm: pd.Series, probes: pd.DataFrame
     """The autosomal CpGs that differ most, half in each direction, so that a shift cancels."""
     usable = probes.index[(probes.hg38_agree == 1) & ~probes.chr_hg19.isin(["chrX", "chrY"])]
     betas = betas.loc[:, betas.columns.isin(usable) & betas.columns.str.startswith("cg")]
+    # A genetic variant moves a CpG in some donors, and would pass for a mixture.
+    betas = betas.loc[:, betas[~is_sperm].std() < MOST_BLOOD_SD]
     # Medians, because some of the sperm samples hold somatic cells.
     levels = pd.DataFrame({"blood": betas[~is_sperm].median(), "sperm": betas[is_sperm].median()})
     ranked = (levels.blood - levels.sperm).dropna().sort_values().index

@@ -207,6 +207,11 @@ def test_real_sperm_and_blood_arrays_are_told_apart(data):
     assert as_blood.notes.str.contains("looks like sperm").tolist() == is_sperm.tolist()
 
 
+def test_real_blood_of_another_study_is_taken_for_blood(data):
+    ages = seqclock.predict(data / "cohorts/replicates.betas.parquet", clock="phenoage")
+    assert ages.estimate.notna().all()
+
+
 def test_gpage_demo_through_the_command(run, data):
     folder = data / "clocks/gpage_demo"
     ages = table_of(run("predict", folder / "meth_test.csv", "--clock", "gpage30"))

@@ -160,6 +160,15 @@ def test_tissue(found, declared, tissue, expected):
     assert flagged({c.name: c for c in tissue_checks(found, declared, True, LIMITS)}) == expected
 
 
+def test_a_variant_at_one_marker_is_no_mixture():
+    probes, level = markers().probes[:4], markers().blood[None, :4].copy()
+    level[0, 0] = markers().sperm[0]
+    assert Evidence.of(
+        Observations.exact(["s"], probes, level), None
+    ).somatic.value == pytest.approx(1)
+    assert Evidence.of(Observations.exact(["s"], probes[:1], level[:, :1]), None).tissue == ""
+
+
 def replicate(level, molecules=200.0):
     observations = Observations(
         ("s",), tuple("abcde"), np.full((1, 5), level), np.full((1, 5), molecules)

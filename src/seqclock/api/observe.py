@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from seqclock.counts import Counts
 from seqclock.errors import UsageError
@@ -103,22 +104,21 @@ def in_parallel(
     work: Callable[[Item, ReadOptions], Result], items: Sequence[Item], options: ReadOptions
 ) -> list[Result]:
     """`work` on each item, in order. The threads are shared out among the files."""
-    if len(items) == 1:
-        return [work(items[0], options)]
-
-    from threadpoolctl import threadpool_limits
-
     workers = max(1, min(options.threads, len(items)))
     each = replace(options, threads=options.threads // workers)
-    results = []
-    pool = ThreadPoolExecutor(workers)
-    try:
-        with threadpool_limits(1), progress("Samples", len(items)) as advance:
-            for result in pool.map(lambda item: work(item, each), items):
-                results.append(result)
-                advance(1)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # A sample's matrices are small: BLAS threads would only fight over the cores.
+    with threadpool_limits(1):
+        if len(items) == 1:  # On the caller's thread, where Ctrl-C reaches it.
+            return [work(items[0], each)]
+        results = []
+        pool = ThreadPoolExecutor(workers)
+        try:
+            with progress("Samples", len(items)) as advance:
+                for result in pool.map(lambda item: work(item, each), items):
+                    results.append(result)
+                    advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
     return results
 
 

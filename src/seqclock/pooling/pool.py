@@ -79,7 +79,7 @@ class Pooling:
             wanted = targets.positions[contig]
             lost = counts.variants.get(name, ())
             if len(lost):
-                sites = sites._make(column[~np.isin(sites.position, lost)] for column in sites)
+                sites = sites.where(~np.isin(sites.position, lost))
             position, methylated, total, target_rows = _with_row_for_each(wanted, sites)
             own = total if np.isinf(templates) else effective_molecules(total, templates)
             first_base, last_base = self._reach(contig, wanted)

@@ -107,9 +107,9 @@ def _depth_checks(library: Library, limits: Thresholds) -> list[Check]:
     thinnest = depth[~dropped].min(initial=depth.max())
     return [
         Check.judged(
-            "dropout", dropped.sum(), 0, dropped.any(), f"dropout of {named(names[dropped])}"
+            "dropout", dropped.sum(), 0, any(dropped), f"dropout of {named(names[dropped])}"
         ),
-        Check.judged("amplicon depth", thinnest, limits.amplicon_depth, thin.any(), thin_note),
+        Check.judged("amplicon depth", thinnest, limits.amplicon_depth, any(thin), thin_note),
         Check.judged(
             "uniformity", uniform, limits.uniformity, uniform < limits.uniformity, uneven_note
         ),

@@ -53,8 +53,8 @@ def without_unconverted(counts: Counts, limits: Thresholds) -> Counts:
     if not failed:
         return counts
     regions = Regions.merged((amplicon.contig, amplicon.start, amplicon.end) for amplicon in failed)
-    kept = {}
-    for name, sites in counts.sites.items():
-        outside = regions.index_of(canonical(name), sites.position) < 0
-        kept[name] = sites._make(column[outside] for column in sites)
+    kept = {
+        name: sites.where(regions.index_of(canonical(name), sites.position) < 0)
+        for name, sites in counts.sites.items()
+    }
     return replace(counts, sites=kept)

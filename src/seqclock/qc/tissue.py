@@ -18,6 +18,8 @@ from seqclock.qc.results import Check
 from seqclock.qc.thresholds import Thresholds
 
 _MARKER_SCATTER = 0.05  # between donors and platforms
+# A genetic variant can put any one marker anywhere, so it takes several, and outliers are left out.
+_FEWEST_MARKERS, _OUTLIER = 3, 4.0
 _TELLS_TISSUE, _TELLS_MIXTURE = 0.15, 0.07  # the largest standard errors of use
 
 
@@ -123,7 +125,7 @@ def _tissue(evidence: Evidence, declared: str, must_know: bool) -> Check:
 
 def _foreign_cells(name: str, share: SomaticShare, cells: str, limits: Thresholds) -> Check:
     if share.error > _TELLS_MIXTURE:
-        return Check.not_made(name, "its markers have too few reads")
+        return Check.not_made(name, "too few of its markers have reads")
     value = max(0.0, share.value)
     note = f"about {value:.0%} of the DNA is from {cells}" + (", by DLK1" if name == "DLK1" else "")
     clear = value > 3 * share.error
@@ -136,11 +138,12 @@ def _foreign_cells(name: str, share: SomaticShare, cells: str, limits: Threshold
 def _somatic_share(observations: Observations, chosen: NDArray[np.bool_]) -> SomaticShare:
     """Weighted least squares along the line from sperm's levels to blood's."""
     used = observations.seen[0] & chosen
-    if not used.any():
+    if used.sum() < _FEWEST_MARKERS:
         return SomaticShare()
     sperm, span = markers().sperm[used], (markers().blood - markers().sperm)[used]
+    shares = (observations.level[0, used] - sperm) / span
     # 0.15 is p (1 - p) at a marker of a mixed sample, so that no weight depends on its own level.
-    weight = 1 / (0.15 / observations.molecules[0, used] + _MARKER_SCATTER**2)
-    information = float(weight @ span**2)
-    value = float(weight @ (span * (observations.level[0, used] - sperm))) / information
-    return SomaticShare(value, 1 / sqrt(information))
+    weights = span**2 / (0.15 / observations.molecules[0, used] + _MARKER_SCATTER**2)
+    middle = np.quantile(shares, 0.5, weights=weights, method="inverted_cdf")
+    weights[(shares - middle) ** 2 * weights > _OUTLIER**2] = 0
+    return SomaticShare(float(np.average(shares, weights=weights)), 1 / sqrt(weights.sum()))
