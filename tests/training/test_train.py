@@ -38,11 +38,11 @@ def test_markers_in_percent_with_an_age_column_equal_a_matrix_with_a_table(tmp_p
     assert first.values(own) == pytest.approx(second.values(own), abs=1e-3)
 
 
-def test_the_same_seed_gives_the_same_file(run, tmp_path):
+def test_the_same_seed_gives_the_same_file_on_any_number_of_cores(run, tmp_path):
     data, output = write_cohort(ageing(40), tmp_path), tmp_path / "a.clock"
     files = []
-    for seed in (1, 1, 2):
-        run("train", *data, *NET, "--seed", seed, "-o", output)
+    for seed, threads in ((1, 1), (1, 3), (2, 1)):
+        run("train", *data, *NET, "--seed", seed, "--threads", threads, "-o", output)
         files.append(output.read_bytes())
     assert files[0] == files[1] != files[2]
 
@@ -124,6 +124,7 @@ def set_cell(column, value):
         (None, (*NET, "--where", "split=a"), 2, "no column 'split'"),
         (None, (*NET, "--where", "train"), 2, "is no condition"),
         (None, (*NET, "--cpgs", 5), 2, "--cpgs has an effect only with --method gp"),
+        (None, (*NET, "absent.csv"), 1, "absent.csv: No such file"),
         (None, ("--method", "regional"), 2, "needs --regions"),
         (set_cell("event", "maybe"), ("--method", "cox"), 1, "the event of 's0' is 'maybe'"),
         (set_cell("time", ""), ("--method", "cox"), 1, "1 of 40 samples lack a `time`"),

@@ -67,9 +67,13 @@ def load_cohort(
     """The cohort, and the build of its sequencing files if it has any."""
     table = sample_table.read_sample_table(rows.table) if rows.table else None
     names = _names(paths, table, rows.table)
+    for path in paths:
+        path.open("rb").close()  # Or a mistyped file would be reported as an unmatched sample.
     features = None if wanted.everything else wanted.of_clocks
     matrices = {path: read_matrix(path, features) for path in names if is_matrix(path)}
     files = [path for path in names if path not in matrices]
+    if files and table is None:
+        raise InputError(files[0], "not a matrix", "for sequencing files, give ages in --samples")
 
     samples = _facts(matrices, {path: names[path] for path in files})
     source = rows.table or next(iter(names))

@@ -46,9 +46,9 @@ methods = options.together(
         "--epochs",
         type=click.IntRange(1),
         metavar="N",
-        help="pairwise, risk: most passes over the samples.  [default: 200]",
+        help="pairwise, risk: most epochs of each step.  [default: 150]",
     ),
-    click.option("--device", help="pairwise, risk: auto, cpu or cuda.  [default: auto]"),
+    click.option("--device", help="pairwise, risk: auto, cpu, cuda[:N] or mps.  [default: auto]"),
     click.option(
         "--teacher",
         metavar="COLUMN|WEIGHTS[:COLUMN]",

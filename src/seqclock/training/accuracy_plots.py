@@ -60,7 +60,7 @@ def _grid(rows: int, columns: int, height: float = 3.0) -> tuple[Figure, np.ndar
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _colour(number: int) -> tuple[float, ...]:
+def series_colour(number: int) -> tuple[float, ...]:
     """The ten strong colours, then their pale twins."""
     return mpl.colormaps["tab20"](2 * number % 20 + number // 10 % 2)
 
@@ -81,7 +81,9 @@ def _estimates(predictions: pd.DataFrame) -> Figure:
     for axes, ((model, data), rows) in zip(grid.flat, panels, strict=False):
         for number, study in enumerate(studies):
             own = rows[rows["study"] == study]
-            axes.plot(own["age"], own["estimate"], ".", ms=3, alpha=0.6, color=_colour(number))
+            axes.plot(
+                own["age"], own["estimate"], ".", ms=3, alpha=0.6, color=series_colour(number)
+            )
         axes.plot(span, span, color="black", linewidth=0.8)
         withheld = rows["estimate"].isna().sum()
         title = f"{model}, {data}" + (f"\n{withheld:,} withheld" if withheld else "")
@@ -99,7 +101,9 @@ def _draw_models(
     """One series per model, of `figure` against the column `across`."""
     table = table.assign(share_withheld=table["withheld"] / table["samples"])
     for number, (_, rows) in enumerate(table.groupby("model", sort=False)):
-        axes.plot(rows[across], rows[figure], marker="o", ms=4, ls=line, color=_colour(number))
+        axes.plot(
+            rows[across], rows[figure], marker="o", ms=4, ls=line, color=series_colour(number)
+        )
     axes.axhline(_IDEALS[figure], color="black", linewidth=0.8)
     axes.set_ylabel(_LABELS[figure])
 

@@ -7,6 +7,7 @@ Folds share one copy of the design, and descend on the Gram matrix of their acti
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -88,6 +89,7 @@ def cross_validate(
     folds: Sequence[Fold],
     l1_share: float,
     allowed: Mask | bool = True,
+    threads: int = 1,
     patience: int = 4,
 ) -> Solution:
     """Fit all samples at the penalty whose out-of-fold scores have the least `error_of`.
@@ -104,7 +106,7 @@ def cross_validate(
 
     least, best, best_scores, used = np.inf, 0, np.zeros(len(everyone)), np.zeros(0)
     paths = [path_on(fold.fitted, fold.allowed) for fold in folds]
-    for index, steps in enumerate(zip(*paths, strict=True)):
+    for index, steps in enumerate(_in_step(paths, len(penalties), threads)):
         scores = np.zeros(len(everyone))
         for fold, step in zip(folds, steps, strict=True):
             scores[fold.scored] = step.intercept + step.scores[fold.scored]
@@ -124,6 +126,7 @@ def regress(
     folds: Sequence[Fold],
     l1_share: float,
     allowed: Mask | bool = True,
+    threads: int = 1,
 ) -> Solution:
     """Least squares. The target is standardised, so that its unit does not shift the mix."""
     scale = float(target.std())
@@ -135,6 +138,7 @@ def regress(
         folds,
         l1_share,
         allowed,
+        threads,
     )
     return Solution(
         found.intercept * scale,
@@ -148,6 +152,13 @@ class Step(NamedTuple):
     intercept: float
     weights: Floats
     scores: Floats  # of every sample, fitted on or not, without the intercept
+
+
+def _in_step(paths: Sequence[Iterator[Step]], length: int, threads: int) -> Iterator[list[Step]]:
+    """Every path's next step, taken side by side."""
+    with ThreadPoolExecutor(threads) as pool:
+        for _ in range(length):
+            yield list(pool.map(next, paths))
 
 
 def path(

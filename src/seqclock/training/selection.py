@@ -131,11 +131,16 @@ def _clusters(level: Floats, count: int, seed: int) -> NDArray[np.integer]:
     """Ng, Jordan and Weiss's spectral clustering of the columns, by how they vary together."""
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
+    from threadpoolctl import threadpool_limits
 
     distance = (1 - np.abs(np.corrcoef(level, rowvar=False))).clip(0)
     affinity = np.exp(-distance / max(np.median(distance), 1e-9))
     degree = np.sqrt(affinity.sum(axis=1))
     embedding = np.linalg.eigh(affinity / np.outer(degree, degree))[1][:, -count:]
     embedding /= np.linalg.norm(embedding, axis=1, keepdims=True)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # on equal CpGs
+    # Equal CpGs give fewer clusters than were asked for, and a warning.
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        threadpool_limits(1),
+    ):
         return KMeans(count, n_init=10, random_state=seed).fit_predict(embedding)

@@ -44,7 +44,9 @@ def fit_method(method: str, cohort: Cohort, settings: Settings) -> Clock:
         raise SeqclockError(
             f"every sample is aged {cohort.ages[0]:g}; a clock needs a range of ages"
         )
-    with _naming_the_extra(method), threadpool_limits(settings.threads):
+    # BLAS threads spin between small products, which on a busy machine costs severalfold.
+    # Methods share out whole folds instead, and so give the same clock on any number of cores.
+    with _naming_the_extra(method), threadpool_limits(1, user_api="blas"):
         return _fit_function(method)(cohort, settings)
 
 

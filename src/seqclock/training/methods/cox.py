@@ -49,6 +49,7 @@ def fit(cohort: Cohort, settings: Settings) -> LinearClock:
         [Fold(*part, own[terms]) for part, own in zip(parts, in_folds, strict=True)],
         L1_SHARE,
         wanted[terms],
+        settings.threads,
         patience=6,  # C stands still until another CpG enters.
     )
     used = solution.weights != 0

@@ -41,12 +41,14 @@ def fit(cohort: Cohort, settings: Settings) -> LinearClock:
         weights[terms] = solution.weights
         return weights
 
-    adult = regress(design, ages, folds, L1_SHARE, wanted[terms])
+    adult = regress(design, ages, folds, L1_SHARE, wanted[terms], settings.threads)
     weights, estimates = spread_out(adult), adult.out_of_fold
     used = weights.any(axis=0)
     young_model: dict[str, Any] = {}
     if (ages <= ADULT_AGE).sum() >= _FEWEST_YOUNG:
-        young = regress(design, np.log(ages + _LOG_OFFSET), folds, L1_SHARE, wanted[terms])
+        young = regress(
+            design, np.log(ages + _LOG_OFFSET), folds, L1_SHARE, wanted[terms], settings.threads
+        )
         young_weights = spread_out(young)
         used |= young_weights.any(axis=0)
         young_estimates = np.exp(young.out_of_fold) - _LOG_OFFSET
