@@ -80,6 +80,7 @@ def _environment() -> Environment:
         "probability": wording.probability,
         "probability_over": probability_over,
         "question": wording.question,
+        "remarks": wording.remarks,
         "sentence": wording.sentence,
         "shell": shlex.join,
     }

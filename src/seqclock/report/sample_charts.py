@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from functools import cached_property
 from math import ceil, floor
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from seqclock.clocks.base import Clock, Estimate
-from seqclock.clocks.catalogue import bundled_names, load_clock
+from seqclock.clocks.catalogue import load_clock
+from seqclock.clocks.counts import CountsClock
 from seqclock.clocks.levels import Z95
+from seqclock.clocks.markers import strongest_first
 from seqclock.qc.results import Age
 from seqclock.report.chart import Axis, Chart
 
@@ -76,25 +78,23 @@ class AgeCurves:
     def _model(self, name: str) -> _Model | None:
         """The clock's own curves; for another clock of blood, those of the bundled one."""
         clock = self._clocks[name]
-        if not hasattr(clock, "mean_levels"):
+        if not isinstance(clock, CountsClock):
             is_age_of_blood = (clock.info.tissue, clock.info.unit) == ("blood", "years")
-            return self._bundled if is_age_of_blood and "blood" in bundled_names() else None
+            return self._bundled if is_age_of_blood else None
         if name not in self._models:
             self._models[name] = _Model(clock)
         return self._models[name]
 
     @cached_property
     def _bundled(self) -> _Model:
-        return _Model(load_clock("blood"))
+        return _Model(cast(CountsClock, load_clock("blood")))
 
 
 class _Model:
-    def __init__(self, clock: Any) -> None:
+    def __init__(self, clock: CountsClock) -> None:
         self.clock = clock
         self.mean, self.spread = clock.mean_levels(_CURVE_AGES), clock.level_sd(_CURVE_AGES)
-        adult = _CURVE_AGES >= 20
-        signal = np.ptp(self.mean[adult], axis=0) / self.spread[adult].mean(axis=0)
-        self.ranking = np.argsort(-signal, kind="stable")
+        self.ranking = strongest_first(clock)
 
     def curves(self, column: int) -> Chart:
         chart = _marker_chart(self.clock.features[column]).with_axes()

@@ -1,6 +1,9 @@
 """How the report puts verdicts, checks and numbers to someone who is not a programmer."""
 
+from collections.abc import Iterable
 from math import isfinite
+
+from seqclock.clocks.levels import UNCALIBRATED
 
 VERDICTS = {
     "pass": "Pass",
@@ -62,6 +65,11 @@ def probability(value: float) -> str:
     if not isfinite(value):
         return ""
     return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
+
+
+def remarks(notes: Iterable[str]) -> str:
+    """An estimate's notes, less the one that the report makes once for all samples."""
+    return sentence("; ".join(note for note in notes if note != UNCALIBRATED))
 
 
 def sentence(note: str) -> str:

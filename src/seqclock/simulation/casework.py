@@ -6,9 +6,11 @@ import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from seqclock.clocks.catalogue import load_clock
+from seqclock.clocks.counts import CountsClock
+from seqclock.clocks.markers import strongest_first
 from seqclock.files import write_text
 from seqclock.genome.regions import Panel
 from seqclock.progress import progress
@@ -19,8 +21,9 @@ from seqclock.simulation.design import Design
 from seqclock.simulation.tissues import donor_levels, tissue_markers
 
 _BUILD = "hg38"
+_BLOOD_SITES = 120  # enough to recognise blood
 _TEMPLATES, _DNA_NG = 3000, 10
-_THIN_BELOW = 0.25  # of the mean depth
+_THIN_BELOW = 0.1  # of the mean depth
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Specimen:
     age: float = 40
     role: str = "case"
     subject: str = ""
-    declared: str = ""  # the tissue on the sheet
+    declared: str | None = None  # the tissue on the sheet; by default the true one
     standard: float = 0.5
     conversion: float = 0.997
     blood_share: float = 0  # of another donor
@@ -50,8 +53,10 @@ class Case(NamedTuple):
 
 
 def case_features() -> list[str]:
-    """GP-age's 30 CpGs, the sperm clock's regions, and the tissue markers."""
-    return [*load_clock("gpage30").features, *load_clock("sperm").features, *tissue_markers()]
+    """The blood clock's strongest CpGs, the sperm clock's regions, and the tissue markers."""
+    blood = cast(CountsClock, load_clock("blood"))
+    strongest = [blood.features[site] for site in strongest_first(blood)[:_BLOOD_SITES]]
+    return [*strongest, *load_clock("sperm").features, *tissue_markers()]
 
 
 def write_case(folder: Path, specimens: Sequence[Specimen], reads: int) -> Case:
@@ -97,12 +102,13 @@ def _mixture(specimen: Specimen, features: list[str]) -> Mixture:
 
 
 def _sheet_row(specimen: Specimen) -> dict[str, object]:
+    tissue = specimen.tissue if specimen.declared is None else specimen.declared
     return {
         "sample": specimen.name,
         "path": f"{specimen.name}.bam",
         "role": specimen.role,
         "subject": specimen.subject,
-        "tissue": specimen.declared,
+        "tissue": "" if specimen.role in ("blank", "standard") else tissue,
         "age": specimen.age if specimen.role == "known age" else "",
         "dna_ng": "" if specimen.role == "blank" else _DNA_NG,
         "expected": specimen.standard if specimen.role == "standard" else "",

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from seqclock.clocks.catalogue import bundled_names, load_clock
+from seqclock.clocks.catalogue import load_clock
 from seqclock.errors import UsageError
 from seqclock.files import bundled
 from seqclock.observations import Floats, Observations
@@ -22,7 +22,7 @@ _SPERM_DONOR_SD = 0.01
 
 @cache
 def _clock(name: str) -> Any:
-    return load_clock(name if name in bundled_names() else "gpage71")
+    return load_clock(name)
 
 
 @cache
@@ -51,7 +51,7 @@ def donor_levels(
     rng = np.random.default_rng(seed)
     blood, sperm = _clock("blood"), _clock("sperm")
     if tissue == "blood":
-        other, own = (sperm, _made_up(len(sperm.features), 1)), (blood, _blood(age, rng))
+        other, own = (sperm, _made_up(len(sperm.features), 1)), (blood, blood.draw_levels(age, rng))
     else:
         other, own = (blood, _germline(len(blood.features))), (sperm, _sperm(age, rng))
     levels = _named(*other) | _markers(tissue) | _named(*own)
@@ -70,13 +70,6 @@ def _made_up(count: int, seed: int) -> Floats:
 def _germline(count: int) -> Floats:
     """Sperm is nearly fully methylated or unmethylated at most CpGs."""
     return np.where(_made_up(count, 2) < 0.55, 0.03, 0.94)
-
-
-def _blood(age: float, rng: np.random.Generator) -> Floats:
-    clock = _clock("blood")
-    if hasattr(clock, "draw_levels"):
-        return clock.draw_levels(age, rng)
-    return clock.fill + clock.trend * (age - 45) / 22
 
 
 def _sperm(age: float, rng: np.random.Generator) -> Floats:

@@ -1,0 +1,30 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from snakemake.exceptions import WorkflowError
+
+OUTPUT = Path(config["output"])
+# seqclock may live in another environment than Snakemake.
+STEPS = [config.get("python", sys.executable), str(Path(workflow.basedir, "scripts", "steps.py"))]
+OPTIONS = json.dumps(
+    {name: value for name, value in config.items() if name not in ("output", "python", "threads")}
+)
+
+
+def plan():
+    """Each file by its key, which changes with anything that could change its result."""
+    done = subprocess.run([*STEPS, "plan", OPTIONS], capture_output=True, text=True)
+    if done.returncode:
+        raise WorkflowError(done.stderr.strip())
+    return json.loads(done.stdout)
+
+
+FILES = plan()
+
+
+def file_of(wildcards):
+    """A missing file is no reason to stop: it gets a row that says so."""
+    path = FILES[wildcards.key]
+    return [path] if Path(path).is_file() else []
