@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import seqclock
+from seqclock.api.job import Job
 from seqclock.clocks.catalogue import load_clock
 from seqclock.errors import UsageError
 
@@ -126,7 +127,11 @@ def test_usage_errors_exit_with_2(run, arguments):
     ids=str,
 )
 def test_every_option_changes_the_result(genome, option):
-    assert seqclock.predict(genome, **option).estimate[0] != seqclock.predict(genome).estimate[0]
+    def molecules(**options):
+        (sample,) = Job.plan(genome, **options).run().samples
+        return sample.ages[0].observations.molecules.sum()
+
+    assert molecules(**option) != molecules()
 
 
 def test_blocks_that_hold_no_clock_cpg_leave_each_alone(genome, tmp_path):
