@@ -1,13 +1,15 @@
 """`predict` on a matrix of 485,512 probes x 500 samples, and `segment` beside wgbstools."""
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import SEQCLOCK, arguments, measure, peer, print_header, print_row
+from harness import SEQCLOCK, Timing, arguments, measure, peer, print_header, print_row
 from made_matrices import probe_names, random_steps, write_csv, write_parquet
 
+import seqclock
 from seqclock.genome.cpg_index import load_index
 
 SAMPLES = 500
@@ -64,6 +66,16 @@ def time_matrices(data: Path, work: Path) -> None:
         print_row(f"predict, 485,512 x {SAMPLES}, {name}", ours, "pandas, reading alone", theirs)
 
 
+def time_small(data: Path) -> None:
+    cohort = data / "cohorts/hannum_horvath.betas.parquet"
+    ours = measure([*SEQCLOCK, "predict", cohort, "--clock", "horvath"], statuses=(0, 3))
+    print_row("predict, 418 x 554, Parquet", ours)
+    seqclock.predict(cohort, clock="horvath")
+    start = time.perf_counter()
+    seqclock.predict(cohort, clock="horvath")
+    print_row("the same, as a second Python call", Timing(time.perf_counter() - start, np.nan))
+
+
 def time_segment(data: Path, work: Path, genome: str) -> None:
     fasta = data / "genome/hg19.chr20.fa.gz"
     betas = make_betas(fasta, work)
@@ -77,7 +89,7 @@ def time_segment(data: Path, work: Path, genome: str) -> None:
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("--only", choices=["matrices", "segment"])
+    parser.add_argument("--only", choices=["small", "matrices", "segment"])
     parser.add_argument(
         "--wgbstools-genome",
         default="seqclock_chr20",
@@ -86,7 +98,9 @@ if __name__ == "__main__":
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     print_header()
-    if given.only != "segment":
+    if given.only in (None, "small"):
+        time_small(given.data)
+    if given.only in (None, "matrices"):
         time_matrices(given.data, given.work)
-    if given.only != "matrices":
+    if given.only in (None, "segment"):
         time_segment(given.data, given.work, given.wgbstools_genome)

@@ -10,6 +10,8 @@ import pandas as pd
 from harness import SEQCLOCK, Timing, arguments, measure, print_header, print_row
 from made_matrices import probe_names, random_steps, write_csv, write_parquet
 
+import seqclock
+
 CPGS, SAMPLES, PEER_CPGS = 450_000, 1000, 20
 MATRICES = {"parquet": write_parquet, "csv": write_csv}
 
@@ -49,12 +51,14 @@ def by_lifelines(table: pd.DataFrame) -> float:
     return fit.summary["p"]["cpg"]
 
 
-def compare(work: Path, test: Callable[[pd.DataFrame], float]) -> tuple[Timing, float]:
+def compare(work: Path, suffix: str, test: Callable[[pd.DataFrame], float]) -> tuple[Timing, float]:
     """The peer's time for all CpGs, scaled up from a few; and the largest gap between p-values."""
     ours = pd.read_csv(work / "out/ewas.tsv", sep="\t", index_col="feature")["p"]
     samples = pd.read_csv(work / "samples.csv", index_col="sample")
     samples = pd.get_dummies(samples, drop_first=True, dtype=float)
     levels = pd.read_csv(work / "matrix.csv", index_col=0, nrows=PEER_CPGS)
+    if suffix == "parquet":  # which holds single precision
+        levels = levels.astype(np.float32).astype(float)
     tables = [samples.assign(cpg=np.log2(x / (1 - x))).dropna() for _, x in levels.iterrows()]
     test(tables[0])
     start = time.perf_counter()
@@ -63,9 +67,20 @@ def compare(work: Path, test: Callable[[pd.DataFrame], float]) -> tuple[Timing, 
     return Timing(seconds, float("nan")), (ours[levels.index] - theirs).abs().max()
 
 
+def time_small(data: Path, work: Path) -> None:
+    betas, samples = data / "cohorts/blood.betas.parquet", data / "cohorts/blood.samples.tsv"
+    command = [*SEQCLOCK, "ewas", betas, "--samples", samples, "--covariates", "study"]
+    print_row("ewas, age, 2,374 x 3,889 (real blood)", measure([*command, "-o", work / "small"]))
+    seqclock.ewas(betas, samples=samples, covariates="study")
+    start = time.perf_counter()
+    seqclock.ewas(betas, samples=samples, covariates="study")
+    print_row("the same, as a second Python call", Timing(time.perf_counter() - start, np.nan))
+
+
 if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("--only", choices=["parquet", "csv", "survival"])
+    parser.add_argument("--large", action="store_true", help="also a 3 GB CSV, and survival")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
     make_inputs(given.data, given.work)
@@ -75,10 +90,13 @@ if __name__ == "__main__":
         "survival": ("survival", "parquet", "lifelines", by_lifelines),
     }
     print_header()
-    for outcome, suffix, name, test in [jobs[given.only]] if given.only else jobs.values():
+    if not given.only:
+        time_small(given.data, given.work)
+    chosen = [given.only] if given.only else [*jobs] if given.large else ["parquet"]
+    for outcome, suffix, name, test in map(jobs.__getitem__, chosen):
         command = [*SEQCLOCK, "ewas", given.work / f"matrix.{suffix}", "--outcome", outcome]
         command += ["--samples", given.work / "samples.csv", "--covariates", "sex,batch"]
         ours = measure([*command, "-o", given.work / "out"], repeats=1)
-        theirs, gap = compare(given.work, test)
+        theirs, gap = compare(given.work, suffix, test)
         beside = f"{name}, scaled up from {PEER_CPGS} CpGs (p within {gap:.0e})"
         print_row(f"ewas, {outcome}, {CPGS:,} x {SAMPLES:,}, {suffix}", ours, beside, theirs)

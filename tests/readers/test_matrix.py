@@ -232,6 +232,15 @@ def test_named_markers_lie_either_way(read):
     assert read(table.iloc[:, :2].T.to_csv(), ["fhl2"]).level.tolist() == [[0.2], [0.25]]
 
 
+def test_a_few_probes_of_a_very_long_row(read):
+    names = [f"cg{number}" for number in range(5000)]
+    table = pd.DataFrame(np.arange(10_000).reshape(2, -1) / 1e4, ["a", "b\xe9"], names)
+    wanted = ["cg300", "cg4999"]
+    same(read(table.to_csv(), wanted), table[wanted])
+    with pytest.raises(InputError, match="line 2 has 5000 cells"):
+        read(table.to_csv().replace(",0.4,", ","), wanted)
+
+
 def test_batches_leave_no_seam(read, betas, monkeypatch):
     monkeypatch.setattr(matrix_text, "_BATCH_CHARACTERS", 500)
     same(read(betas.T.to_csv()), betas)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from seqclock.api.observe import Features, scope_of
 from seqclock.clocks.catalogue import load_clock
-from seqclock.counts import Counts, Sites
+from seqclock.counts import Counts
 from seqclock.errors import InputError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
 from seqclock.genome.builds import canonical
@@ -104,8 +104,9 @@ def _add(path: Path, counts: Counts, index: CpgIndex | None, tracks: dict[str, T
     for contig, sites in counts.sites.items():
         if index:
             numbered = index.find(contig)
-            known = numbered.number_of(sites.position) > 0 if numbered else slice(0)
-            sites = Sites(sites.position[known], sites.methylated[known], sites.total[known])
+            if not numbered:
+                continue
+            sites = sites.where(numbered.number_of(sites.position) > 0)
         if len(sites.position):
             tracks[canonical(contig)].add(sites)
             added = True

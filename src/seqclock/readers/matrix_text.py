@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -93,8 +93,9 @@ def _read_sample_rows(
 ) -> RawMatrix:
     samples: list[str] = []
     facts: dict[int, list[str]] = {at: [] for at in layout.fact_columns}
+    needed = np.array([layout.name_column or 0, *layout.fact_columns, *layout.value_columns])
     for number, line in body:
-        cells = numbers.cells(number, line)
+        cells = _few_cells(line, head, needed) or numbers.cells(number, line)
         numbers.add_cells(number, cells)
         named = layout.name_column is not None
         samples.append(cells[layout.name_column or 0].strip() if named else f"{len(samples) + 1}")
@@ -124,7 +125,7 @@ class _Numbers:
                 return self._queue(number, values.replace(delimiter, "\n"))
         return self.add_cells(number, self.cells(number, line))
 
-    def add_cells(self, number: int, cells: Sequence[str]) -> None:
+    def add_cells(self, number: int, cells: Sequence[str] | Mapping[int, str]) -> None:
         self._queue(number, "\n".join([cells[at] for at in self._columns]))
 
     def cells(self, number: int, line: str) -> list[str]:
@@ -261,6 +262,20 @@ def _split(line: str, delimiter: str) -> list[str]:
     if '"' in line or delimiter == " ":
         return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
     return line.split(delimiter)
+
+
+def _few_cells(line: str, head: _Head, columns: np.ndarray) -> dict[int, str] | None:
+    """A few cells of a very long line, without a string for each of the rest; None if unsure."""
+    if 20 * len(columns) > len(head.header) or '"' in line or not line.isascii():
+        return None
+    bounded = f"{head.delimiter}{line}{head.delimiter}".encode()
+    edges = np.flatnonzero(np.frombuffer(bounded, np.uint8) == ord(head.delimiter))
+    if len(edges) != len(head.header) + 1:
+        return None
+    bounds = zip(
+        columns.tolist(), edges[columns].tolist(), edges[columns + 1].tolist(), strict=True
+    )
+    return {column: line[start : end - 1] for column, start, end in bounds}
 
 
 def _cell(line: str, delimiter: str, at: int) -> str:

@@ -24,6 +24,7 @@ _FEWEST_FOR_A_LINE = 12
 _MOST_FOLDS = 20
 _SLOPES = (0.4, 2.5)
 _MOST_SHIFT = 4.0  # a 55-fold bias
+_LEAST_GAIN = 0.05
 _FEW = 0.1  # of the samples
 _OUTLIER = 5.0  # standard deviations
 
@@ -119,7 +120,7 @@ def trial_of(kind: str, estimates: Sequence[Estimate], ages: Floats) -> Trial:
 
 
 def beats(challenger: Trial, holder: Trial, groups: Groups) -> bool:
-    """Whether the mean gain, with one figure per group, exceeds its standard error.
+    """Whether the mean gain, with one figure per group, exceeds its standard error and 5%.
 
     Giving far more samples an age is a gain too, if their intervals hold.
     """
@@ -129,7 +130,10 @@ def beats(challenger: Trial, holder: Trial, groups: Groups) -> bool:
     if rescued > 2 * _FEW and np.nanmean(challenger.held) >= 1 - 2 * _FEW:
         return True
     gains = _group_means(holder.errors - challenger.errors, groups)
-    return len(gains) > 1 and gains.mean() > max(gains.std(ddof=1) / np.sqrt(len(gains)), 1e-9)
+    if len(gains) < 2:
+        return False
+    chance = gains.std(ddof=1) / np.sqrt(len(gains))
+    return gains.mean() > max(chance, _LEAST_GAIN * np.nanmean(holder.errors), 1e-9)
 
 
 def outliers(estimates: Sequence[Estimate], ages: Floats) -> NDArray[np.bool_]:
@@ -137,9 +141,10 @@ def outliers(estimates: Sequence[Estimate], ages: Floats) -> NDArray[np.bool_]:
     values = _values(estimates)
     if np.isnan(values).all():
         return np.zeros(len(ages), bool)
-    spans = ages[:, None] - ages
-    apart = (spans > 10) & ~np.isnan(values[:, None] - values)
-    slope = np.median((values[:, None] - values)[apart] / spans[apart]) if apart.sum() > 20 else 1
+    # Theil and Sen's slope, which the outliers themselves cannot tilt.
+    spans, rises = (np.subtract.outer(each[:500], each[:500]) for each in (ages, values))
+    apart = (spans > 10) & ~np.isnan(rises)
+    slope = np.median(rises[apart] / spans[apart]) if apart.sum() > 20 else 1
     residuals = values - slope * ages
     off = np.abs(residuals - np.nanmedian(residuals))
     return off > _OUTLIER * np.fmax(_own_errors(estimates), 1.4826 * np.nanmedian(off))

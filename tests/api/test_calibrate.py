@@ -1,0 +1,241 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import seqclock
+from seqclock.clocks.base import Estimate, Posterior
+from seqclock.clocks.calibration import (
+    AgeCorrection,
+    Bias,
+    Calibration,
+    fingerprint,
+    load_calibration,
+    save_calibration,
+)
+from seqclock.clocks.catalogue import load_clock
+from seqclock.errors import InputError, SeqclockError, UsageError
+from seqclock.observations import Observations
+from seqclock.simulation.depth import draw_reads
+from seqclock.training.calibration import Donors, calibrate_ages, calibrate_standards
+
+FIVE = ("cg16867657", "cg06639320", "cg07553761", "cg14361627", "cg10501210")
+FAVOUR = np.array([1.9, 1.6, 1.0, 1.5, 0.6])  # how much better methylated molecules amplify
+
+
+def amplified(level, favour=FAVOUR):
+    """Warnecke's equation."""
+    return favour * level / (favour * level - level + 1)
+
+
+@pytest.fixture(scope="module")
+def clock():
+    return load_clock("blood")
+
+
+def donors_of(clock, count, rng):
+    ages = rng.uniform(20, 75, count).round(1)
+    levels = np.array([clock.draw_levels(age, rng) for age in ages])
+    names = [f"d{number}" for number in range(count)]
+    return Observations.exact(names, clock.features, levels).select(FIVE), ages
+
+
+def sequenced(level, rng, favour=FAVOUR):
+    names = [str(number) for number in range(len(level))]
+    return draw_reads(Observations.exact(names, FIVE, amplified(level, favour)), 1000, rng, 300)
+
+
+def test_standards_recover_the_bias():
+    rng, expected = np.random.default_rng(0), np.repeat([0.25, 0.5, 0.75], 3)
+    bias, trials = calibrate_standards(sequenced(np.tile(expected[:, None], 5), rng), expected)
+    np.testing.assert_allclose([bias.shifts[name] for name in FIVE], np.log(FAVOUR), atol=0.15)
+    assert trials[1].errors.mean() < trials[0].errors.mean() / 2
+
+
+def test_removing_a_bias_inverts_it_and_costs_molecules():
+    read = Observations(("a",), FIVE[:3], np.array([[2 / 3, 1, np.nan]]), np.array([[100, 50, 0]]))
+    found = Bias(dict.fromkeys(FIVE, np.log(2)), dict.fromkeys(FIVE, 0.01)).removed(read)
+    np.testing.assert_allclose(found.level, [[0.5, 1, np.nan]])
+    np.testing.assert_allclose(found.molecules, [[1 / (1.125 / 100 + 0.25 * 0.01), 25, 0]])
+
+
+def test_an_unbiased_assay_is_seldom_corrected(clock):
+    rng, expected = np.random.default_rng(1), np.array([0.25, 0.5, 0.75])
+    corrected = 0
+    for _ in range(10):
+        read = sequenced(np.tile(expected[:, None], 5), rng, 1)
+        corrected += bool(calibrate_standards(read, expected)[0].shifts)
+        truth, ages = donors_of(clock, 8, rng)
+        read = sequenced(truth.level, rng, 1).select(clock.features)
+        corrected += bool(calibrate_ages(clock, Donors(read, ages, np.arange(8)))[0])
+    assert corrected <= 4
+
+
+def test_new_donors_get_better_ages_and_intervals_that_hold(clock):
+    rng = np.random.default_rng(2)
+    truth, ages = donors_of(clock, 270, rng)
+    read, known = sequenced(truth.level, rng).select(clock.features), np.arange(270) < 20
+    correction, _ = calibrate_ages(clock, Donors(read.take(known), ages[known], np.arange(20)))
+    before = clock.estimate(read.take(~known))
+    after = Calibration(clocks={"blood": correction}).estimate(clock, read.take(~known))
+    errors = [
+        np.nanmedian(np.abs([e.value for e in own] - ages[~known])) for own in (before, after)
+    ]
+    assert errors[1] < errors[0] / 2
+    held = [e.lower <= age <= e.upper for e, age in zip(after, ages[~known], strict=True)]
+    assert np.mean(held) >= 0.93
+
+
+def test_estimate_interval_and_posterior_move_together():
+    grid = np.arange(0, 110, 0.25)
+    bell = np.exp(-(((grid - 50) / 3) ** 2) / 2)
+    before = Estimate(
+        50, 50 - 1.959964 * 3, 50 + 1.959964 * 3, posterior=Posterior(grid, bell / bell.sum())
+    )
+    line = AgeCorrection("", "line", 20, (20, 70), offset=10, slope=0.8, error=5, widening=4)
+    after = replace(line, offset=18).corrected(before)
+    assert (after.value, after.upper, after.status) == (
+        40,
+        pytest.approx(40 + 1.959964 * 13),
+        "pass",
+    )
+    older = after.posterior.probability[grid > after.upper].sum()
+    assert older == pytest.approx(0.025, abs=0.002)
+    assert after.posterior.probability.sum() == pytest.approx(1)
+    young = replace(line, offset=48).corrected(before)
+    assert (young.lower, young.status) == (0, "warn")
+
+
+def marker_table(clock, path, count, distort):
+    """A lab's levels at a published clock's sites, with the true ages."""
+    rng = np.random.default_rng(3)
+    blood, ages = load_clock("blood"), rng.uniform(20, 75, count).round(1)
+    levels = pd.DataFrame([blood.draw_levels(age, rng) for age in ages], columns=blood.features)
+    levels = levels.reindex(columns=load_clock(clock).features)
+    table = levels.assign(age=distort(ages)).rename(lambda row: f"d{row}")
+    table.to_csv(path)
+    return table
+
+
+def test_a_compressed_scale_gets_a_line_and_a_mislabelled_donor_is_left_out(tmp_path):
+    table = marker_table("gpage30", tmp_path / "m.csv", 40, lambda ages: 1.4 * ages - 15)
+    table.loc[table["age"].idxmin(), "age"] = 95
+    table.to_csv(tmp_path / "m.csv")
+    result = seqclock.calibrate(tmp_path / "m.csv", clock="gpage30")
+    correction = result.calibration.clocks["gpage30"]
+    assert (correction.kind, correction.slope) == ("line", pytest.approx(1 / 1.4, abs=0.1))
+    assert correction.widening >= 1 / correction.slope
+    assert list(result.left_out) == [table["age"].idxmax()]
+
+
+@pytest.mark.parametrize(("count", "cause"), [(20, "no correction clearly helps"), (5, "too few")])
+def test_a_useless_calibration_is_refused_and_not_written(tmp_path, run, count, cause):
+    table = marker_table("gpage30", tmp_path / "m.csv", count, lambda ages: ages)
+    table["age"] = seqclock.predict(tmp_path / "m.csv", tissue="blood")["estimate"].to_numpy()
+    table["age"] += np.resize([3, -3], count)  # scatter, and no bias
+    table.to_csv(tmp_path / "m.csv")
+    done = run("calibrate", tmp_path / "m.csv", "-o", tmp_path / "lab.json")
+    assert (done.exit_code, cause in done.stderr) == (1, True)
+    assert not (tmp_path / "lab.json").exists()
+
+
+def test_from_a_sheet_of_amplicon_standards_to_a_corrected_age(clock, tmp_path, run):
+    def write(name, level, **design):
+        levels = dict(zip(FIVE, amplified(level), strict=True))
+        seqclock.simulate(tmp_path / f"{name}.bam", levels, assay="amplicon", depth=1500, **design)
+
+    rows = ["sample,path,role,expected"]
+    for percent in (0, 25, 50, 75):
+        write(f"s{percent}", np.full(5, percent / 100), seed=percent)
+        rows.append(f"s{percent},s{percent}.bam,standard,{percent}%")
+    write("bad", np.full(5, 0.5), conversion=0.8)
+    (tmp_path / "sheet.csv").write_text("\n".join([*rows, "bad,bad.bam,standard,50%"]))
+    done = run("calibrate", "--sheet", tmp_path / "sheet.csv", "-o", tmp_path / "lab.json")
+    assert done.exit_code == 0
+    assert "left out 'bad': conversion" in done.stderr
+
+    write("case", clock.mean_levels([35])[0, [clock.features.index(name) for name in FIVE]])
+    plain, corrected = (
+        seqclock.predict(tmp_path / "case.bam", tissue="blood", calibration=file).iloc[0]
+        for file in (None, tmp_path / "lab.json")
+    )
+    assert plain["estimate"] > 45
+    assert corrected["estimate"] == pytest.approx(35, abs=3)
+    assert "calibrated on standards at 5 of 5 sites" in corrected["notes"]
+
+
+def test_standards_that_make_known_ages_worse_are_dropped(clock, tmp_path):
+    truth, ages = donors_of(clock, 12, np.random.default_rng(4))
+    table = pd.DataFrame(truth.level, truth.samples, FIVE)
+    rows = [f"{name},known age,{age}," for name, age in zip(truth.samples, ages, strict=True)]
+    for level in (0.25, 0.5, 0.75):  # mixed wrongly: they alone are off
+        table.loc[f"s{level}"] = amplified(np.full(5, level), FAVOUR**2)
+        rows.append(f"s{level},standard,,{level}")
+    table.to_csv(tmp_path / "m.csv")
+    (tmp_path / "sheet.csv").write_text("\n".join(["sample,role,age,expected", *rows]))
+    with pytest.raises(SeqclockError, match="makes blood worse"):
+        seqclock.calibrate(tmp_path / "m.csv", sheet=tmp_path / "sheet.csv")
+
+
+def test_replicates_count_as_one_donor(tmp_path):
+    table = marker_table("gpage30", tmp_path / "m.csv", 12, lambda ages: ages + 10)
+    rows = [f"{name},donor{row % 4}" for row, name in enumerate(table.index)]
+    (tmp_path / "sheet.csv").write_text("\n".join(["sample,subject", *rows]))
+    with pytest.raises(SeqclockError, match="too few"):
+        seqclock.calibrate(tmp_path / "m.csv", sheet=tmp_path / "sheet.csv")
+
+
+def test_a_clocks_own_donors_cannot_calibrate_it(blood, tmp_path):
+    own = blood.take(np.flatnonzero(blood.samples["split"] == "train")[:20])
+    read = own.observations.select(load_clock("gpage30").features)
+    pd.DataFrame(read.level, read.samples, read.features).assign(age=own.ages).to_csv(
+        tmp_path / "m"
+    )
+    with pytest.raises(SeqclockError, match="trained on this donor"):
+        seqclock.calibrate(tmp_path / "m", clock="gpage30")
+
+
+def test_an_unreadable_sample_stops_the_calibration(tmp_path):
+    (tmp_path / "sheet.csv").write_text("sample,path,age\na,a.bam,30\n")
+    with pytest.raises(SeqclockError, match=r"a\.bam"):
+        seqclock.calibrate(sheet=tmp_path / "sheet.csv")
+
+
+@pytest.fixture
+def saved(clock, tmp_path):
+    bias = Bias({FIVE[0]: 0.3}, {FIVE[0]: 0.01})
+    correction = AgeCorrection(fingerprint(clock), "offset", 9, (20, 70), bias, offset=3)
+    save_calibration(Calibration(bias, {"blood": correction}), tmp_path / "lab.json")
+    assert load_calibration(tmp_path / "lab.json") == Calibration(bias, {"blood": correction})
+    return tmp_path / "lab.json"
+
+
+def test_a_correction_serves_only_the_clock_that_it_was_fitted_on(clock, saved):
+    read, calibration = (
+        sequenced(np.full((1, 5), 0.4), np.random.default_rng(0)),
+        load_calibration(saved),
+    )
+    with pytest.raises(UsageError, match="another version"):
+        calibration.estimate(replace(clock, least_error=2 * clock.least_error), read)
+    assert "no correction" in calibration.estimate(load_clock("sperm"), read)[0].notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"version": 1', '"version": 2', "upgrade"),
+        ('"slope": 1.0', '"slope": 0', "damaged"),
+        ('"offset": 3', '"offset": NaN', "damaged"),
+        ('"offset": 3', '"offset": "3"', "damaged"),
+        ("0.3", "[]", "damaged"),
+        ('"clocks"', '"locks"', "damaged"),
+        ("}", "", "damaged"),
+    ],
+)
+def test_a_damaged_or_newer_file_is_refused(saved, old, new, cause):
+    assert json.loads(saved.read_text())["version"] == 1
+    saved.write_text(saved.read_text().replace(old, new))
+    with pytest.raises(InputError, match=cause):
+        load_calibration(saved)
