@@ -147,21 +147,23 @@ def time_pat(work: Path, fasta: Path, reads: int) -> None:
     wgbstools reads no base qualities, and calls a CpG only where the read shows its other base.
     So the reads have no errors, and both programs ignore each read's first and last base.
     """
-    bam, job = work / f"{reads}.bam", f"BAM to pat, {reads:,} reads, one thread"
+    bam, job = work / f"{reads}.bam", f"BAM to pat, {reads:,} reads"
     if not bam.exists():
         seqclock.simulate(bam, reference=fasta, reads=reads, aligner="bwameth", error_rate=0)
     filters = ["--min-baseq", 0, "--trim", 1, 1, 1, 1]
-    extract = [*SEQCLOCK, "extract", bam, "--reference", fasta, *filters, "--threads", 1, "-o"]
+    extract = [*SEQCLOCK, "extract", bam, "--reference", fasta, *filters, "-o"]
     for name in ("ours.beta", "ours.pat.gz"):
         measure([*extract, work / name], repeats=1)
-    ours = measure([*extract, work / "ours.pat.gz"])
+    ours = {n: measure([*extract, work / "ours.pat.gz", "--threads", n]) for n in (1, 2)}
     if not (wgbstools := peer("wgbstools")):
-        print_row(job, ours)
+        print_row(f"{job}, threads: 2", ours[2])
         return
     install_genome(wgbstools, fasta)
-    shared = ["--genome", GENOME_NAME, "-o", work, "--force", "-@", 1]
+    shared = ["--genome", GENOME_NAME, "-o", work, "--force", "-@", 2]
     theirs = measure([wgbstools, "bam2pat", bam, *shared, "--clip", 1, "--no_beta"], repeats=1)
-    print_row(job, ours, "wgbstools bam2pat", theirs)
+    # On one chromosome, bam2pat is one pipeline of several processes, whatever -@ says.
+    for threads, timing in ours.items():
+        print_row(f"{job}, threads: {threads}", timing, "wgbstools bam2pat", theirs)
     measure([wgbstools, "pat2beta", work / f"{reads}.pat.gz", *shared], repeats=1)
     for suffix, read in (("pat.gz", igzip.decompress), ("beta", bytes)):
         contents = {read((work / f"{name}.{suffix}").read_bytes()) for name in ("ours", reads)}
@@ -187,8 +189,13 @@ def main() -> None:
     if given.only != "pat":
         time_predict(given.work)
     if given.only != "predict":
+        fasta = given.work / "chr20.fa"
+        if not fasta.exists():
+            fasta.write_bytes(
+                igzip.decompress((given.data / "genome/hg19.chr20.fa.gz").read_bytes())
+            )
         for reads in (READS // 20, READS, READS * 10)[: 2 + given.large]:
-            time_pat(given.work, given.data / "genome/hg19.chr20.fa.gz", reads)
+            time_pat(given.work, fasta, reads)
         if peer("wgbstools"):
             print("\nThe pat and beta files equal those of wgbstools.")
 

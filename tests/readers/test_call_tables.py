@@ -171,6 +171,18 @@ def test_unlabelled_contexts_are_left_out(tmp_path, mouse, form):
         read_counts(path)
 
 
+def test_conversion_comes_from_many_other_cytosines_not_from_new_cpgs(tmp_path, mouse):
+    options, bases, calls = mouse
+    unconverted = [call._replace(m=call.n) for call in every_cytosine("chr7", bases)]
+    path = write_text(tmp_path / "t", table_text("cov", unconverted))
+    assert read_counts(path, options).conversion.rate == 0
+    deep = [call._replace(m=0, n=300) for call in calls]
+    path = write_sample(
+        path, "cov", sorted([*deep, Call("chr7", bases.index("TG") + 1, ".", 300, 300)])
+    )
+    assert read_counts(path, options).conversion is None
+
+
 @pytest.mark.parametrize("strands", ["+-", "+", "-"])
 @pytest.mark.parametrize("probes", [PROBES, FORENSIC])
 def test_without_a_fasta_unlabelled_contexts_never_become_neighbours(tmp_path, strands, probes):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -70,12 +69,16 @@ class _Table:
         """Parse every row, and keep those that are wanted or that lie near a known CpG."""
         parser = RowParser(self.path, head, self.layout)
         windows = _windows_to_read(self.scope)
-        parts, held = defaultdict(list), 0
+        parts: dict[str, list[Rows]] = {}
+        held = 0
         for contig, rows, _ in parser.parse(wanted_lines(self.path, self.layout, windows, threads)):
             if windows is not None:
                 starts, ends = windows.bounds.get(canonical(contig), (_NONE, _NONE))
                 rows = rows[: _keep_within(rows, starts, ends)]
-            parts[contig].append(rows.copy())
+            if parts and contig not in parts:  # Free the last contig's pieces for this one's.
+                pieces = parts[next(reversed(parts))]
+                pieces[:] = [np.concatenate(pieces)]
+            parts.setdefault(contig, []).append(rows.copy())
             if (held := held + len(rows)) > MAX_ROWS:
                 cause = f"over {MAX_ROWS:,} rows, more than a genome has CpGs"
                 raise InputError(self.path, cause, "give a table of CpGs alone, or --regions")
@@ -108,7 +111,7 @@ class _Table:
             )
 
     def counts(self, exact: bool) -> Counts:
-        sites, variants = {}, {}
+        sites, variants, cpg_reads = {}, {}, 0
         for contig in list(self.rows):
             rows = self._place(contig, self.rows.pop(contig), exact)
             if len(rows) and rows[:, TOTAL].max() == strands.MAX_COUNT:
@@ -118,17 +121,24 @@ class _Table:
                 variants[contig], rows = rows[lost, POSITION], rows[~lost]
             position, methylated, total = (column.copy() for column in rows.T)
             own = Sites(position, methylated.view(np.uint32), total.view(np.uint32))
+            cpg_reads += int(own.total.sum())
             sites[contig] = wanted_sites(contig, own, self.scope, self.build)
-        methylated_reads, reads = self.others.tolist()
-        is_measured = self.layout.converted and reads >= _FEWEST_CALLS
         return Counts(
             {contig: own for contig, own in sites.items() if len(own.position)},
             self.build,
             self.layout.name,
             variants={contig: own for contig, own in variants.items() if len(own)},
             notes=tuple(dict.fromkeys(self.notes)),
-            conversion=Share(reads - methylated_reads, reads) if is_measured else None,
+            conversion=self._conversion(cpg_reads),
         )
+
+    def _conversion(self, cpg_reads: int) -> Share | None:
+        """Unlabelled rows count only if they abound: a few are CpGs that the reference lacks."""
+        methylated, reads = self.others.tolist()
+        abound = self.layout.keep_is_context or reads >= cpg_reads / 2
+        if self.layout.converted and abound and reads >= _FEWEST_CALLS:
+            return Share(reads - methylated, reads)
+        return None
 
     def _place(self, contig: str, rows: Rows, exact: bool) -> Rows:
         """One row per CpG, at its C."""
@@ -137,7 +147,7 @@ class _Table:
         if not len(rows):
             return rows
         if self.reference and self.reference.find(contig):
-            others = self.others if self.all_contexts else ignored
+            others = ignored if self.layout.keep_is_context else self.others
             rows = rows[: strands.keep_cpgs(rows, self._cpgs[contig], either_strand, others)]
         elif self.all_contexts:
             if not self.scope.targets:
@@ -218,7 +228,10 @@ def _fasta_cpgs(reference: Reference, contig: str, rows: Rows, scope: Scope) -> 
         found = [_tile_cpgs(reference, contig, tile) for tile in tiles]
     cpgs = np.concatenate([_NONE, *found], dtype=np.int32)
     windows = _windows_to_read(scope)
-    return cpgs if windows is None else cpgs[windows.index_of(canonical(contig), cpgs) >= 0]
+    if windows is None:
+        return cpgs
+    c, g = (windows.index_of(canonical(contig), cpgs + offset) for offset in (0, 1))
+    return cpgs[(c >= 0) | (g >= 0)]
 
 
 @lru_cache(maxsize=1 << 14)
