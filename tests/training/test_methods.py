@@ -50,6 +50,16 @@ def test_clustering_takes_one_cpg_from_each_group_of_twins():
     assert [cohort.observations.features.index(name) // 4 for name in chosen] == [0, 1, 2]
 
 
+def test_chosen_cpgs_leave_every_study_enough_sites():
+    cohort = ageing(200, sites=20, planted=20)
+    level = cohort.observations.level
+    level[:, :10] = 0.3 + 0.005 * cohort.ages[:, None] + (level[:, :10] % 0.01)  # the best,
+    level[:20, :10] = np.nan  # but one study lacks them
+    cohort = cohort_of(level, cohort.ages)
+    chosen = selection.choose_cpgs(cohort, cohort.everyone, 10, seed=0).observations
+    assert len(chosen.features) == 10 and chosen.seen.sum(axis=1).min() >= 8
+
+
 def test_solved_weights_give_gpys_predictions():
     import GPy
 

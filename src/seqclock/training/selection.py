@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from seqclock.clocks.levels import MIN_SITES_PERCENT
 from seqclock.errors import SeqclockError
 from seqclock.observations import Floats
 from seqclock.training.cohort import Cohort, Mask
@@ -21,6 +22,7 @@ _ADULT_AGE = 20
 _AGE_BIN = 5
 _FEWEST_IN_A_BIN = 3
 _MOST_CANDIDATES = 2000  # bounds the clustering
+_MOST_UNDATED = 0.02  # of the donors
 _COLUMNS_AT_A_TIME = 4096
 
 Columns = NDArray[np.intp]
@@ -77,12 +79,34 @@ def choose_cpgs(cohort: Cohort, rows: Mask, count: int, seed: int) -> Cohort:
     columns, (correlation, span) = scan(cohort, rows, statistics)
     passes = (correlation >= LEAST_CORRELATION) & (span >= LEAST_RANGE)
     ranked = columns[np.lexsort((-correlation, ~passes))]
-    candidates = narrowed(cohort, ranked[: max(count, min(passes.sum(), _MOST_CANDIDATES))])
-    candidates = candidates.take(rows)
-    if len(candidates.observations.features) <= count:
-        return candidates
-    clusters = _clusters(mean_filled(candidates.observations.level), count, seed)
-    return narrowed(candidates, np.sort(np.unique(clusters, return_index=True)[1]))
+    passed = min(passes.sum(), _MOST_CANDIDATES)
+    candidates = narrowed(cohort, ranked[: max(2 * count, passed)]).take(rows)
+    level = candidates.observations.level
+    clusters = np.arange(level.shape[1])
+    if passed > count:
+        clusters[:passed] = _clusters(mean_filled(level[:, :passed]), count, seed)
+    return narrowed(candidates, _representatives(np.isnan(level), clusters, count))
+
+
+def _representatives(unseen: Mask, clusters: NDArray[np.integer], count: int) -> Columns:
+    """The first column of each cluster, passing over those that would add one gap too many.
+
+    Gaps come study by study, so they could leave a clock unable to date its own donors.
+    """
+    count = min(count, len(clusters))
+    most_gaps = count * (100 - MIN_SITES_PERCENT) // 100
+    chosen, gaps = np.zeros(len(clusters), bool), np.zeros(len(unseen), int)
+    for minds_clusters, minds_gaps in ((True, True), (False, True), (False, False)):
+        for column in np.flatnonzero(~chosen):
+            if chosen.sum() == count:
+                break
+            if minds_clusters and clusters[column] in clusters[chosen]:
+                continue
+            if minds_gaps and np.mean(gaps + unseen[:, column] > most_gaps) > _MOST_UNDATED:
+                continue
+            chosen[column] = True
+            gaps += unseen[:, column]
+    return np.flatnonzero(chosen)
 
 
 def spearman(level: Floats, ages: Floats) -> Floats:
