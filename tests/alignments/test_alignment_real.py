@@ -145,9 +145,13 @@ def test_other_aligners_agree_with_dragen_on_the_same_reads(count, kind):
     # bwa-meth loses the complementary strands, but no call of it may be one that DRAGEN lacks.
     bwameth = table(count(f"epialleleR/test/bwameth-{kind}-yd.bam", NON_DIRECTIONAL))
     assert len(bwameth) > len(dragen) / 2
-    for site, (methylated, total) in bwameth.items():
-        assert methylated <= dragen[site][0]
-        assert total - methylated <= dragen[site][1] - dragen[site][0]
+    assert_within(bwameth, dragen)
+
+
+def assert_within(some, others):
+    for site, (methylated, total) in some.items():
+        assert methylated <= others[site][0]
+        assert total - methylated <= others[site][1] - others[site][0]
 
 
 @pytest.mark.parametrize(
@@ -159,6 +163,18 @@ def test_five_aligners_agree_on_the_same_pairs(count, name):
     other = table(count(f"dupsifter/{name}.bam", None, scope, chemistry="bisulfite", min_mapq=0))
     same = sum(other.get(site) == cell for site, cell in bismark.items())
     assert same > 0.97 * len(bismark)
+
+
+def test_a_non_directional_library_stripped_of_its_tags(count):
+    dragen = table(count("epialleleR/test/dragen-se-unsort-xg-xm.bam"))
+    untagged = table(count("epialleleR/test/bwameth-se-unsort.bam", NON_DIRECTIONAL))
+    assert len(untagged) > len(dragen) / 2
+    assert_within(untagged, dragen)
+
+
+def test_cytosines_outside_cpgs_are_not_counted(count):
+    counts = count("methyldackel/chgchh_aln.bam", "methyldackel/chgchh.fa")
+    assert list(table(counts).values()) == [(1, 1)]
 
 
 def test_methyldackels_output(reads, count):

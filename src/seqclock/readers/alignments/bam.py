@@ -113,9 +113,9 @@ class BamFile:
         used = [contig for contig in index if contig]
         if len(index) != len(self.header.lengths) or not used:
             return False
-        if any(contig.mapped < 0 or contig.first < 0 for contig in used):
-            return False
         last = max(contig.last for contig in used)
+        if last >> 16 >= self.size or any(min(one.mapped, one.first, one.last) < 0 for one in used):
+            return False
         with self.path.open("rb") as stream, suppress(DamageError):
             stream.seek(last >> 16)
             packed = stream.read(2 * BLOCK_LIMIT)
