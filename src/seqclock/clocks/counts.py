@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from seqclock.clocks.base import Clock, Estimate, Posterior
 from seqclock.clocks.levels import UNCALIBRATED, Z95, require, withheld
-from seqclock.clocks.likelihood import Evidence, Likelihood, age_likelihood, quantile
+from seqclock.clocks.likelihood import PANEL_SITES, Evidence, Likelihood, age_likelihood, quantile
 from seqclock.clocks.misfit import misfit
 from seqclock.clocks.population import Population, interpolation
 from seqclock.observations import Floats, Observations
@@ -25,7 +25,6 @@ _TAIL, _TAIL_95 = 12, 2.179  # Student's t: degrees of freedom, and the 97.5% po
 _BLUR_REACH = 12  # scales
 # Widths of the interval, as shares of the prior's own.
 _WITHHELD_WIDTH, _WARNED_WIDTH = 0.65, 0.45
-_FEWEST_TO_MEASURE_SHIFT = 100  # sites
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,7 +149,7 @@ class CountsClock(Clock):
 
         is_vague = vagueness > _WARNED_WIDTH
         notes = [f"few reads or sites: {span}"] * is_vague
-        is_panel = used < _FEWEST_TO_MEASURE_SHIFT and np.isfinite(evidence.molecules).any()
+        is_panel = used <= PANEL_SITES and np.isfinite(evidence.molecules).any()
         if self.fitted_on_arrays and is_panel:
             notes.append(UNCALIBRATED)
         posterior = Posterior(self.population.ages, flat)

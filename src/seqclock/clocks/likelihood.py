@@ -22,11 +22,14 @@ _SHIFTS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.27, 0.35, 0.45, 0.6, 0.8, 1.2])
 _SHIFT_PRIOR = np.array([45, 25, 12, 7, 4, 3, 2, 1.2, 0.5, 0.2, 0.1]) / 100
 USUAL_SHIFT = float(np.sqrt(_SHIFT_PRIOR @ _SHIFTS**2))
 # It also moves all sites together: the scale and offset of the logits, the floor and the ceiling.
-_DISTORTIONS = np.array([0.04, 0.03, 0.005, 0.005])
+# The last is the drift of pooling, which a sample may or may not have been through.
+_DISTORTIONS = np.array([0.04, 0.03, 0.005, 0.005, 0.6])
+_GENOME_LEVEL, _DRIFT_MOLECULES = 0.75, 0.65
 # Degrees of freedom of the heavy tails.
 _DISTORTION_TAIL, _SITE_TAIL = 2, 5
 _WORST_SQUARE = 16  # caps one site's say in the size of the shift
-_ROUNDS = 3
+PANEL_SITES = 100  # up to so many cannot measure the platform, and each of them matters
+_ROUNDS, _PANEL_ROUNDS = 2, 7
 AGE_VARIANCE = 30.0**2  # before any evidence, where the curves are taken as straight
 
 
@@ -62,16 +65,21 @@ def level_per_logit(expected: Floats) -> Floats:
     return expected * (1 - expected) + EDGE
 
 
-def distortions(expected: Floats) -> Floats:
+def pooling_drift(expected: Floats, molecules: Floats | float) -> Floats:
+    """A thin site borrows from neighbours, whose levels lie nearer to the genome's average."""
+    return (_GENOME_LEVEL - expected) * _DRIFT_MOLECULES / (molecules + _DRIFT_MOLECULES)
+
+
+def distortions(expected: Floats, molecules: Floats | float) -> Floats:
     """Sites x distortions: what one standard deviation of each does to the levels."""
     slope = expected * (1 - expected)
-    logit = np.log(expected / (1 - expected))
-    return np.column_stack([slope * logit, slope, 1 - expected, expected]) * _DISTORTIONS
+    logit, drift = np.log(expected / (1 - expected)), pooling_drift(expected, molecules)
+    return np.column_stack([slope * logit, slope, 1 - expected, expected, drift]) * _DISTORTIONS
 
 
 def age_likelihood(population: Population, evidence: Evidence) -> Likelihood:
     fit = _Fit.start(population, evidence)
-    for _ in range(_ROUNDS - 1):
+    for _ in range(_ROUNDS if len(evidence.sites) > PANEL_SITES else _PANEL_ROUNDS):
         fit.refine(fit.solve())
     return fit.solve().likelihood
 
@@ -132,7 +140,8 @@ class _Fit:
         factors = np.column_stack(
             [
                 self.loadings @ np.linalg.cholesky(covariance).astype(np.float32),
-                distortions(self.expected) * np.sqrt(self.distortion_variance),
+                distortions(self.expected, self.evidence.molecules)
+                * np.sqrt(self.distortion_variance),
             ]
         )
         count = factors.shape[1]

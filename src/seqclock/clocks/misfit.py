@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqclock.clocks.base import TissueFit
-from seqclock.clocks.likelihood import Evidence
+from seqclock.clocks.likelihood import Evidence, pooling_drift
 from seqclock.observations import Floats
 
 LIMIT = 6.0
@@ -24,6 +24,7 @@ _STRAY_SHARE = 0.01  # of a donor's sites lie anywhere: genetic variants, failed
 _FOREIGN_SHARES = (0.2, 0.5, 0.95)  # of another tissue's sites do
 # What the levels 0 and 1 read as. Reads reach further than arrays, and some arrays less far.
 _SOUND_RANGES = ((0.0, 1.0), (-0.04, 1.04), (0.06, 0.99))
+_POOLED_RANGE = (0.02, 1.0)
 _UNCONVERTED_RANGES = ((0.13, 1.0), (0.35, 1.0))
 # Another tissue reliably shows in so many sites. One with a few molecules counts for half.
 _DECISIVE_SITES, _HALF_A_SITE = 100, 6
@@ -49,7 +50,7 @@ def misfit(evidence: Evidence, mean: Floats, variance: Floats) -> Misfit:
     reads = _normalised(np.log([_LEVELS, 1 - _LEVELS]).T @ calls.astype(np.float32))
     anywhere = reads.mean(axis=0)
 
-    def chance(floor: float, ceiling: float) -> Floats:
+    def chance(floor: float, ceiling: float, mean: Floats = mean) -> Floats:
         centre = (floor + (ceiling - floor) * mean).clip(0, 1)
         slope = (1 + 2 * _SOFTENING) / ((centre + _SOFTENING) * (1 - centre + _SOFTENING))
         donors = np.minimum(variance * ((ceiling - floor) * slope) ** 2, 1)
@@ -60,7 +61,8 @@ def misfit(evidence: Evidence, mean: Floats, variance: Floats) -> Misfit:
     def score(usual: Floats, stray: float = _STRAY_SHARE) -> float:
         return float(np.log((1 - stray) * usual + stray * anywhere).sum(dtype=float))
 
-    usual = max((chance(*ends) for ends in _SOUND_RANGES), key=score)
+    pooled = chance(*_POOLED_RANGE, mean + pooling_drift(mean, evidence.molecules))
+    usual = max(pooled, *(chance(*ends) for ends in _SOUND_RANGES), key=score)
     foreign = max(score(usual, share) for share in _FOREIGN_SHARES)
     unconverted = max(score(chance(*ends)) for ends in _UNCONVERTED_RANGES)
     ratio = max(foreign, unconverted) - score(usual)

@@ -77,7 +77,7 @@ def _design(
         [
             population.curves @ population.slope(age) * np.sqrt(AGE_VARIANCE),
             population.loadings @ np.linalg.cholesky(covariance),
-            distortions(expected),
+            distortions(expected, molecules),
         ]
     )
     platform = (USUAL_SHIFT * level_per_logit(expected)) ** 2
