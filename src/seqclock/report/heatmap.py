@@ -13,7 +13,7 @@ from seqclock.qc.results import Run, Sample
 
 _ROWS_A_PAGE = 64
 _MOST_COLUMNS, _MOST_NAMED_COLUMNS = 400, 75
-_STEPS = (1, 2, 4, 8)  # of the depth that an amplicon should have
+_STEPS = (2 / 3, 1.3, 2)  # of the run's median depth
 
 
 class Sheet(NamedTuple):
@@ -45,7 +45,9 @@ def depth_heatmap(run: Run) -> Heatmap | None:
     stride = ceil(len(run.panel) / _MOST_COLUMNS)
     firsts = np.arange(0, len(run.panel), stride)
     limits, depths = run.settings["thresholds"], np.array(rows)
-    bounds = [round(step * max(limits["amplicon_depth"], 1)) for step in _STEPS]
+    wanted = max(limits["amplicon_depth"], 1)
+    typical = max(np.median(depths), 3 * wanted)
+    bounds = [wanted, *(round(float(f"{step * typical:.2g}")) for step in _STEPS)]
     shades = np.where(dropped_out(depths, limits["dropout"]), 0, 1 + np.digitize(depths, bounds))
     depths, shades = (np.minimum.reduceat(cells, firsts, axis=1) for cells in (depths, shades))
     pages = [slice(at, at + _ROWS_A_PAGE) for at in range(0, len(samples), _ROWS_A_PAGE)]
@@ -63,7 +65,7 @@ def depth_heatmap(run: Run) -> Heatmap | None:
 
 def _paths(shades: np.ndarray) -> list[str]:
     paths = []
-    for shade in range(len(_STEPS) + 2):
+    for shade in range(len(_STEPS) + 3):
         rows, edges = np.nonzero(np.diff(shades == shade, prepend=False, append=False))
         runs = zip(rows[::2].tolist(), edges[::2].tolist(), edges[1::2].tolist(), strict=True)
         paths.append("".join(f"M{start} {row}.5H{end}" for row, start, end in runs))

@@ -1,7 +1,5 @@
 rule examine:
-    """Read one file and check its samples."""
-    input:
-        file_of,
+    """Read one file. Its key stands in for an input, so that a missing file stops nothing."""
     output:
         OUTPUT / "examined" / "{key}.pickle",
     log:
@@ -16,7 +14,7 @@ rule examine:
 rule gather:
     """Compare replicates, and write the tables and the report."""
     input:
-        examined=[OUTPUT / "examined" / f"{key}.pickle" for key in FILES],
+        examined=[OUTPUT / "examined" / f"{key}.pickle" for key in KEYS],
         sheet=config["sheet"],
     output:
         OUTPUT / "ages.tsv",

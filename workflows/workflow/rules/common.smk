@@ -14,17 +14,11 @@ OPTIONS = json.dumps(
 
 
 def plan():
-    """Each file by its key, which changes with anything that could change its result."""
+    """A key for each file, which changes with anything that could change its result."""
     done = subprocess.run([*STEPS, "plan", OPTIONS], capture_output=True, text=True)
     if done.returncode:
         raise WorkflowError(done.stderr.strip())
-    return json.loads(done.stdout)
+    return done.stdout.split()
 
 
-FILES = plan()
-
-
-def file_of(wildcards):
-    """A missing file is no reason to stop: it gets a row that says so."""
-    path = FILES[wildcards.key]
-    return [path] if Path(path).is_file() else []
+KEYS = plan()

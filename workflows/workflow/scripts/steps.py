@@ -37,13 +37,14 @@ def stamp(path: Path) -> tuple[str, int, int] | None:
 
 
 def plan(job: Job) -> None:
-    print(json.dumps({key: str(source.path) for key, source in keyed_sources(job).items()}))
+    print(*keyed_sources(job))
 
 
 def examine(job: Job, key: str, threads: str, output: str) -> None:
     source = keyed_sources(job).get(key)
     if source is None:
         raise SeqclockError("an input changed while the workflow ran; start it again")
+    print(f"Reading {source.path}", file=sys.stderr)
     samples = job.examine(source, replace(job.options, threads=int(threads)))
     with atomic_path(Path(output)) as partial:
         partial.write_bytes(pickle.dumps(samples))
