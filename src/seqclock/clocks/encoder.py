@@ -18,7 +18,7 @@ from seqclock.observations import Floats, Observations
 
 LEAST_COVERED = 0.25  # of the sites, weighted by importance
 
-_BATCH = 256
+_BATCH = 32
 _WIDE = 2.0  # times the interval on complete arrays
 
 
@@ -78,7 +78,7 @@ class EncoderClock(Clock):
     def embed(self, observations: Observations) -> Floats:
         """Samples x the encoder's last width."""
         batches = self._batches(observations)
-        return np.vstack([forward(self.encoder, self._inputs(batch)) for batch in batches])
+        return np.vstack([forward(self._precise, self._inputs(batch)) for batch in batches])
 
     def values(self, observations: Observations) -> Floats:
         """The bare arithmetic, with no interval and nothing withheld."""
@@ -99,7 +99,7 @@ class EncoderClock(Clock):
 
     def contributions(self, observations: Observations) -> Floats:
         """Integrated gradients, from a donor with the training mean at every site."""
-        weights, biases = self.encoder[0]
+        weights, biases = self._precise[0]
         parts = []
         for batch in self._batches(observations):
             inputs = self._inputs(batch)
@@ -110,11 +110,22 @@ class EncoderClock(Clock):
         return np.vstack(parts)
 
     @cached_property
-    def _later_layers(self) -> Layers:
-        return [(weights.astype(float), biases) for weights, biases in self.encoder[1:]]
+    def _precise(self) -> Layers:
+        """In single precision, a value would depend on the samples that share its batch."""
+        return [(weights.astype(float), biases) for weights, biases in self.encoder]
+
+    @cached_property
+    def _whole_phantoms(self) -> Floats:
+        return self._phantom_values(np.full((1, len(self.features)), np.inf))
+
+    def _phantom_values(self, molecules: Floats) -> Floats:
+        """Phantoms x samples."""
+        inputs = self.scaling.inputs(self.phantoms[:, None], molecules.astype(np.float32))
+        embedding = forward(self.encoder, inputs.reshape(-1, len(self.features)))
+        return self.read_out(embedding)[0].reshape(inputs.shape[:2])
 
     def _behind_first_layer(self, hidden: Floats) -> tuple[Floats, Floats]:
-        embedding, pull_back = linearise(self._later_layers, hidden.clip(min=0))
+        embedding, pull_back = linearise(self._precise[1:], hidden.clip(min=0))
         value, gradient = self.read_out(embedding)
         return value, pull_back(gradient) * (hidden > 0)
 
@@ -136,13 +147,12 @@ class EncoderClock(Clock):
         Sites that are lost at random do little harm. Losing all of one kind, as a capture panel
         or RRBS does, can bias the value, and no count of sites would show it.
         """
-        patterns = np.vstack([np.full(len(self.features), np.inf), molecules], dtype=np.float32)
-        inputs = self.scaling.inputs(self.phantoms[:, None], patterns)
-        values = np.array([self.read_out(forward(self.encoder, each))[0] for each in inputs])
-        return np.sqrt(((values[:, 1:] - values[:, :1]) ** 2).mean(axis=0))
+        parts = np.array_split(molecules, 1 + len(molecules) // (_BATCH + 1))
+        moved = np.hstack([self._phantom_values(part) for part in parts]) - self._whole_phantoms
+        return np.sqrt((moved**2).mean(axis=0))
 
     def _estimate(self, own: Observations) -> Iterator[Estimate]:
-        values = self.values(own)
+        values = self.read_out(forward(self._precise, self._inputs(own)))[0]
         conditions = self.conditions(own, values)
         rows = zip(
             values.tolist(),

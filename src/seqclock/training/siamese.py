@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from seqclock.clocks.perceptron import Layers, forward
-from seqclock.errors import UsageError
+from seqclock.errors import SeqclockError, UsageError
 from seqclock.observations import Floats
 from seqclock.training.augmentation import SITE_SHIFT, Augmenter, Rows
 from seqclock.training.checkpoint import Checkpoint
@@ -112,17 +112,24 @@ class Training:
         start: Networks,
         batch: Callable[[Rows, np.random.Generator], Batch],
         loss: Callable[..., Any],
-        chances: Floats | None = None,
+        chances: np.ndarray | None = None,
     ) -> dict[str, Layers]:
         """One step of training. Samples are drawn evenly, or in proportion to `chances`."""
 
         def draw(among: np.ndarray, count: int, rng: np.random.Generator) -> Batch:
             weights = among * (1.0 if chances is None else chances)
+            if not weights.any():
+                raise SeqclockError(f"too few samples can be used in training {name}")
             return batch(rng.choice(len(among), count, p=weights / weights.sum()), rng)
 
         held_out = draw(self.held_out, _HELD_OUT_BATCH, self._rng)
         objective = Objective(name, lambda rng: draw(~self.held_out, _BATCH, rng), held_out, loss)
         return self._descent.minimise(objective, start)
+
+    def embed(self, encoder: Layers) -> Floats:
+        """Every sample as it was measured."""
+        scaling = self._survey.scaling
+        return forward(encoder, scaling.inputs(scaling.deviations(self.own), self.own.molecules))
 
     def embedded_views(self, encoder: Layers) -> Floats:
         """Views x samples x embedding: augmented once, for a head on an encoder that is done."""

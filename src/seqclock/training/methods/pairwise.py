@@ -45,8 +45,6 @@ class AgeTask:
             raise SeqclockError(
                 f"too few samples: a network needs {FEWEST_SAMPLES}, and has {len(ages)} to fit on"
             )
-        if np.ptp(ages) == 0:
-            raise SeqclockError("all samples have the same age; a clock needs a range of them")
         self._mean, self._spread = float(ages.mean()), float(ages.std())
         self._training = Training(cohort, settings, [_age_trait(ages)], PAPER_WIDTHS)
 

@@ -1,0 +1,167 @@
+"""`seqclock explain`: how far each CpG moved an estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from seqclock.api.job import ClockArg, Job
+from seqclock.errors import InputError, UsageError
+from seqclock.files import PathArg, as_paths, check_folder, check_output, write_table
+from seqclock.observations import Floats, Observations
+from seqclock.qc.results import Run
+from seqclock.readers.manifest import read_genes
+from seqclock.report.tables import ages_table
+from seqclock.training.enrichment import GeneSets, enrichment, genes_of, read_gene_sets
+
+OTHER_SITES = "other sites"
+MOST_HITS = 2000
+
+_TABLES = ("contributions", "ranking", "enrichment")
+_OF_SITES = ["sample", "baseline", "feature", "level", "contribution"]
+_COLUMNS = "sample clock baseline estimate unit feature level contribution status notes"
+
+Genes = Mapping[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    contributions: pd.DataFrame  # each sample's strongest sites, then the sum of its others
+    ranking: pd.DataFrame  # every site of the clock, by its mean absolute contribution
+    enrichment: pd.DataFrame | None
+
+
+class _Shares(NamedTuple):
+    """One clock on the samples that it gave an estimate for."""
+
+    clock: str
+    observations: Observations
+    baselines: Floats
+    contributions: Floats
+
+
+def explain(
+    inputs: PathArg | Iterable[PathArg],
+    *,
+    clock: ClockArg | None = None,
+    output: PathArg | None = None,
+    top: int = 10,
+    manifest: PathArg | None = None,
+    gene_sets: PathArg | None = None,
+    hits: int | None = None,
+    tissue: str | None = None,
+    pool: str = "auto",
+    blocks: PathArg | None = None,
+    **reading: Any,
+) -> Explanation:
+    """Share out each estimate's distance from the clock's baseline among its sites.
+
+    The estimates are those of `predict`, and one that it withholds is not explained. With
+    `gene_sets`, the `hits` strongest sites are tested: by default a tenth, and at most 2,000.
+    """
+    if top < 1 or (hits is not None and hits < 1):
+        raise UsageError("--top and --hits must be 1 or more")
+    if gene_sets and not manifest:
+        raise UsageError("--gene-sets needs each probe's genes; give a --manifest that has them")
+    if hits and not gene_sets:
+        raise UsageError("--hits has an effect only with --gene-sets")
+    paths, folder = as_paths(inputs), Path(output) if output else None
+    if folder:
+        check_folder(folder)
+        for name in _TABLES if folder.exists() else ():
+            check_output(folder / f"{name}.tsv", [*paths, manifest, gene_sets, blocks])
+    genes = read_genes(Path(manifest)) if manifest else {}
+    sets = read_gene_sets(Path(gene_sets)) if gene_sets else {}
+
+    job = Job.plan(paths, clock=clock or (), tissue=tissue, pool=pool, blocks=blocks, **reading)
+    for name, chosen in job.template.clocks.items():
+        if hasattr(chosen, "estimate_cohort"):
+            raise UsageError(f"{name} is scored within a cohort; `predict -o DIR` gives its parts")
+    run = job.run()
+    shares = list(_shares(run))
+    ranking = _ranking(shares)
+    explanation = Explanation(
+        _with_genes(_contributions(run, shares, top), genes),
+        _with_genes(ranking, genes),
+        _enrichment(ranking, hits, genes, sets, gene_sets) if gene_sets and shares else None,
+    )
+    if folder and not all(sample.error for sample in run.samples):
+        _write(explanation, folder)
+    return explanation
+
+
+def _shares(run: Run) -> Iterator[_Shares]:
+    for name, clock in run.clocks.items():
+        given = {
+            sample.entry.sample: age
+            for sample in run.samples
+            for age in sample.ages
+            if age.clock == name and age.estimate.status != "fail"
+        }
+        if given:
+            stacked = Observations.stack([age.observations for age in given.values()])
+            own = Observations(tuple(given), stacked.features, stacked.level, stacked.molecules)
+            contributions = clock.contributions(own)
+            values = np.array([age.estimate.value for age in given.values()])
+            yield _Shares(name, own, values - contributions.sum(axis=1), contributions)
+
+
+def _contributions(run: Run, shares: Iterable[_Shares], top: int) -> pd.DataFrame:
+    rows = []
+    for _, own, baselines, contributions in shares:
+        for sample, baseline, level, moved in zip(
+            own.samples, baselines, own.level, contributions, strict=True
+        ):
+            strongest, others = np.split(np.argsort(-np.abs(moved), kind="stable"), [top])
+            rows += [(sample, baseline, own.features[s], level[s], moved[s]) for s in strongest]
+            if len(others):
+                rows.append((sample, baseline, OTHER_SITES, np.nan, moved[others].sum()))
+    sites = pd.DataFrame(rows, columns=_OF_SITES)
+    sites = sites.astype(dict.fromkeys(("baseline", "level", "contribution"), float))
+    table = ages_table(run).merge(sites, how="left", on="sample")
+    return table.fillna({"feature": ""})[_COLUMNS.split()]
+
+
+def _ranking(shares: Iterable[_Shares]) -> pd.DataFrame:
+    rows = []
+    for clock, own, _, contributions in shares:
+        size, mean = np.abs(contributions).mean(axis=0), contributions.mean(axis=0)
+        measured, order = own.seen.sum(axis=0), np.argsort(-size, kind="stable")
+        rows += [(clock, own.features[s], measured[s], mean[s], size[s]) for s in order]
+    return pd.DataFrame(rows, columns=["clock", "feature", "samples", "mean", "mean_absolute"])
+
+
+def _with_genes(table: pd.DataFrame, genes: Genes) -> pd.DataFrame:
+    if genes:
+        named = [";".join(genes.get(feature, ())) for feature in table["feature"]]
+        table.insert(list(table.columns).index("feature") + 1, "genes", named)
+    return table
+
+
+def _enrichment(
+    ranking: pd.DataFrame, hits: int | None, genes: Genes, sets: GeneSets, path: PathArg
+) -> pd.DataFrame:
+    """A clock's CpGs were chosen for age, so its own measured ones are the background."""
+    found = {}
+    for clock, sites in ranking[ranking["samples"] > 0].groupby("clock", sort=False):
+        features = sites["feature"].tolist()
+        background = genes_of(features, genes)
+        if all(background.isdisjoint(members) for _, members in sets.values()):
+            cause = f"none of its genes has a CpG of {clock}"
+            raise InputError(path, cause, "give sets of gene symbols, and the array's manifest")
+        count = hits or min(MOST_HITS, -(-len(features) // 10))
+        found[clock] = enrichment(genes_of(features[:count], genes), background, sets)
+    return pd.concat(found, names=["clock"]).reset_index("clock").reset_index(drop=True)
+
+
+def _write(explanation: Explanation, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_table(explanation.contributions.round(5), folder / "contributions.tsv")
+    write_table(explanation.ranking.round(5), folder / "ranking.tsv")
+    if explanation.enrichment is not None:
+        write_table(explanation.enrichment, folder / "enrichment.tsv")
