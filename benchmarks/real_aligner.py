@@ -99,7 +99,7 @@ def compare_ages(chr20: pysam.FastaFile, data: Path, work: Path) -> None:
     sequence, offsets = {}, {}
     for contig, starts, ends in loci:
         for start, end in zip(starts, ends, strict=True):
-            name, origin = f"{contig}_{start}", 61_000_000 + len(sequence) * 20_000
+            name, origin = f"{contig}_{start}", 62_000_000 + len(sequence) * 20_000
             bases = list(chr20.fetch("chr20", origin, origin + end - start).upper())
             offsets[name] = {
                 probe: at - 1 - start

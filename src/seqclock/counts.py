@@ -33,12 +33,12 @@ class Fragments(NamedTuple):
 class Share(NamedTuple):
     """So many out of so many."""
 
-    count: int
+    part: int
     total: int
 
     @property
     def rate(self) -> float:
-        return self.count / self.total if self.total else float("nan")
+        return self.part / self.total if self.total else float("nan")
 
 
 @dataclass(frozen=True)

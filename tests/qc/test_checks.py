@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -182,6 +183,11 @@ def test_only_the_odd_replicate_of_three_is_flagged():
     assert agreement_check(odd, [first, second], LIMITS).verdict == "warn"
     assert agreement_check(first, [odd], LIMITS).verdict == "warn"
     assert agreement_check(replicate(0.5, 5), [replicate(0.75, 5)], LIMITS).verdict == "pass"
+
+
+def test_replicates_whose_intervals_part_disagree():
+    young, old = (replace(replicate(0.5), estimate=Estimate(a, a - 8, a + 8)) for a in (30, 50))
+    assert agreement_check(young, [old], LIMITS).verdict == "warn"
 
 
 def test_replicates_add_their_molecules():

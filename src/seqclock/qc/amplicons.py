@@ -40,7 +40,7 @@ def amplicon_checks(library: Library | None, limits: Thresholds) -> list[Check]:
     if library is None or not library.amplicons or library.on_target is None:
         return [Check.not_made("amplicon depth", "the file holds no reads")]
     rate = library.on_target.rate
-    note = f"only {rate:.0%} of fragments lie on the panel"
+    note = f"only {rate:.0%} of reads lie on the panel"
     checks = [
         *_depth_checks(library, limits),
         Check.judged("on target", rate, limits.on_target, rate < limits.on_target, note),

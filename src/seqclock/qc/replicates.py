@@ -15,15 +15,11 @@ _TOLERATED_GAP = 1.3  # with thousands of sites, any excess at all would be sign
 
 def agreement_check(age: Age, others: Sequence[Age], limits: Thresholds) -> Check:
     """A replicate is at fault if it disagrees with most of the others."""
-    gaps = [gap for other in others if (gap := _gap(age, other, limits))]
-    if not gaps:
+    checks = [check for other in others if (check := _compared(age, other, limits))]
+    if not checks:
         return Check.not_made("replicates", "no other replicate has an age from the same sites")
-    gaps.sort(key=lambda gap: gap[0] / gap[1])
-    value, limit, years = gaps[(len(gaps) - 1) // 2]
-    note = (
-        f"markers differ from a replicate's by {value:.1f} times the noise, and ages by {years:.1f}"
-    )
-    return Check.judged("replicates", value, limit, value > limit, note)
+    checks.sort(key=lambda check: (check.verdict != "pass", check.value))
+    return checks[(len(checks) - 1) // 2]
 
 
 def combined(name: str, replicates: Sequence[Age]) -> Observations:
@@ -35,8 +31,8 @@ def combined(name: str, replicates: Sequence[Age]) -> Observations:
     return Observations((name,), stacked.features, level[None], stacked.molecules.sum(axis=0)[None])
 
 
-def _gap(age: Age, other: Age, limits: Thresholds) -> tuple[float, float, float] | None:
-    """The root mean square z-score between shared markers, its limit, and the gap in age."""
+def _compared(age: Age, other: Age, limits: Thresholds) -> Check | None:
+    """By the root mean square z-score between shared markers, and by the two intervals."""
     shared = age.observations.seen[0] & other.observations.seen[0]
     if not shared.any():
         return None
@@ -50,4 +46,10 @@ def _gap(age: Age, other: Age, limits: Thresholds) -> tuple[float, float, float]
     spread = 2 / (9 * shared.sum())
     deviate = -NormalDist().inv_cdf(min(max(limits.replicate_p, 1e-300), 0.5))
     limit = max(_TOLERATED_GAP, float(1 - spread + deviate * spread**0.5) ** 1.5)
-    return gap, limit, abs(age.estimate.value - other.estimate.value)
+
+    # Over many sites, a difference in age alone is diluted; the intervals still show it.
+    one, two = age.estimate, other.estimate
+    disagree = gap > limit or one.lower > two.upper or two.lower > one.upper
+    apart = abs(one.value - two.value)
+    note = f"differs from a replicate by {apart:.1f}, and its markers by {gap:.1f} times the noise"
+    return Check.judged("replicates", gap, limit, disagree, note)
