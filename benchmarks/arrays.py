@@ -11,6 +11,7 @@ from made_matrices import probe_names, random_steps, write_csv, write_parquet
 
 import seqclock
 from seqclock.genome.cpg_index import load_index
+from seqclock.qc.tissue import markers
 
 SAMPLES = 500
 LAYOUTS = {
@@ -26,9 +27,11 @@ PANDAS = (
 
 
 def make_matrices(data: Path, work: Path) -> None:
-    """Real donors' levels at the blood cohort's probes, so that each sample gets an age."""
+    """Blood's levels at the clock's probes and the tissue markers, so that samples get ages."""
     probes = probe_names(data)
     donors = pd.read_parquet(data / "cohorts/blood.betas.parquet").tail(SAMPLES)
+    blood = pd.DataFrame([markers().blood] * SAMPLES, donors.index, markers().probes)
+    donors = donors.combine_first(blood)
     donors = donors.loc[:, donors.columns.isin(probes)]
     steps = random_steps(len(probes), SAMPLES)
     real = (donors.T * 10_000).round().clip(1, 9999).fillna(0)

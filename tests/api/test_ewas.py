@@ -11,6 +11,8 @@ import seqclock
 from seqclock.errors import SeqclockError
 from seqclock.training.enrichment import enrichment, false_discovery_rate
 
+pytestmark = pytest.mark.filterwarnings("ignore:::lifelines.*")
+
 PROBES = [f"cg9{number:07}" for number in range(60)]
 
 

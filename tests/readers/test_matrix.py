@@ -102,6 +102,15 @@ def test_annotation_columns_are_no_samples(read):
     same(read(table.assign(CHR=[6, 2, 2, 3], MAPINFO=11044877).to_csv()), LEVELS)
 
 
+def test_a_sample_may_be_named_like_annotation(read):
+    assert read("ID,pos,neg\ncg1,0.9,0.1\n").sample_names == ("pos", "neg")
+
+
+def test_a_file_cut_short_is_refused_whichever_probes_are_wanted(read, betas):
+    with pytest.raises(InputError, match="cut short"):
+        read(betas.T.to_csv()[:-30], ["cg00000001"])
+
+
 def test_epic_v2_suffixes_are_cut_and_replicates_averaged(read):
     text = "ID,a,b\ncg1_TC21,0.2,\ncg2_BO11,0.5,0.6\ncg1_TC22,0.4,0.7\ncg3_BC21,0.1,0.9\n"
     same(

@@ -9,6 +9,8 @@ from seqclock.training.association import age_scan, log10_p, m_values
 from seqclock.training.risk_sets import RiskSets
 from seqclock.training.survival_scan import survival_scan
 
+pytestmark = pytest.mark.filterwarnings("ignore:::lifelines.*")
+
 
 def scores(values):
     return (values - values.mean()) / values.std(ddof=1)

@@ -207,12 +207,15 @@ def _sample_columns(header: Sequence[str], columns: Rows, name_column: int) -> l
         for at, (name, cells) in enumerate(zip(header, columns, strict=True))
         if at != name_column
         and (name or (at > name_column and any(cells)))
-        and not (_ANNOTATION.fullmatch(_words(name)) or _is_annotation(cells, columns[name_column]))
+        and not _is_annotation(name, cells, columns[name_column])
     ]
 
 
-def _is_annotation(cells: Sequence[str], row_names: Sequence[str]) -> bool:
-    return _is_text([cell for cell, row in zip(cells, row_names, strict=True) if not _is_fact(row)])
+def _is_annotation(name: str, cells: Sequence[str], row_names: Sequence[str]) -> bool:
+    """Words, or whole numbers under a name like `pos`, which a sample with levels may have too."""
+    own = [cell for cell, row in zip(cells, row_names, strict=True) if not _is_fact(row)]
+    has_decimals = any((parse_number(cell) or 0) % 1 > 0 for cell in own)
+    return _is_text(own) or (bool(_ANNOTATION.fullmatch(_words(name))) and not has_decimals)
 
 
 def _is_text(cells: Sequence[str]) -> bool:

@@ -105,7 +105,8 @@ def _read_feature_rows(
     file: _File, header: list[str], layout: Layout, selection: Selection, dtype: DTypeLike
 ) -> RawMatrix:
     assert layout.name_column is not None
-    features, rows, fact_rows = [], [], {}
+    features, rows = [], []
+    fact_rows: dict[str, int] = {}
     for row, name in enumerate(_text(*file.columns([header[layout.name_column]]))):
         if name and (layout.is_feature(name) or selection.asks_for(name)):
             if selection.takes(name):

@@ -71,19 +71,22 @@ def _read_feature_rows(
     body: Iterator[Line], head: _Head, layout: Layout, selection: Selection, numbers: _Numbers
 ) -> RawMatrix:
     assert layout.name_column is not None
-    features = []
+    features, last = [], None
     facts = _geo_facts(head.geo_lines, len(layout.value_columns))
     for number, line in body:
         name = _cell(line, head.delimiter, layout.name_column)
         if not name:
             continue
         if layout.is_feature(name) or selection.asks_for(name):
+            last = number, line
             if selection.takes(name):
                 features.append(name)
                 numbers.add(number, line)
         elif len(facts) < MOST_FACTS:
             cells = _split(line, head.delimiter) + [""] * len(head.header)
             facts[name] = [cells[at].strip() for at in layout.value_columns]
+    if last:  # Wanted or not, it shows whether the file was cut short.
+        numbers.cells(*last)
     samples = [head.header[at] for at in layout.value_columns]
     return RawMatrix(samples, features, numbers.finish().T, facts)
 

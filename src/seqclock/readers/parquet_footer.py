@@ -71,7 +71,8 @@ class Footer:
         return b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1"
 
     def _struct(self, start: int) -> _Struct:
-        values, number, at = {}, 0, start
+        values: dict[int, tuple[int, int]] = {}
+        number, at = 0, start
         while True:
             number, kind, at = _field_header(self._bytes, at, number)
             if not kind:

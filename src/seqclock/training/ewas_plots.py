@@ -19,7 +19,7 @@ from seqclock.training.accuracy_plots import PLOT_STYLE
 
 _COLOURS = ("#1f4e79", "#7fa7cf")
 _HEIGHT = "-log10 p"
-_LABELLED = 5
+_LABELLED, _SMALL_PANEL = 5, 20
 _MEDIAN_CHI_SQUARED = 0.454936
 
 
@@ -35,6 +35,7 @@ def write_ewas_plots(
             wide = manhattan.add_subplot(len(tests), 1, panel, title=test.capitalize())
             _manhattan(wide, tested, column, build)
             wide.axhline(-np.log10(threshold), color="#c0392b", linewidth=0.8, linestyle="--")
+            wide.set_ylim(0, 1.08 * max(-np.log10(threshold), tested[column].max(), 1))
             _qq(qq.add_subplot(1, len(tests), panel), tested[column].to_numpy(), test)
         for name, figure in (("manhattan", manhattan), ("qq", qq)):
             with atomic_path(folder / f"{name}.png") as partial:
@@ -67,17 +68,18 @@ def _manhattan(axes: Axes, table: pd.DataFrame, column: str, build: str) -> None
     names = [name.removeprefix("chr") for name in lengths.index]
     axes.set_xticks(ends - lengths / 2, names, fontsize=7)
     axes.set(xlabel=f"Chromosome ({build})" * (not unplaced.all()), ylabel=_HEIGHT)
-    axes.margins(x=0.01, y=0.08)
-    axes.set_ylim(bottom=0)
+    axes.margins(x=0.01)
     axes.grid(axis="x", visible=False)
     _label_peaks(axes, x, heights, table["feature"].to_numpy(), lengths.sum() / 12)
 
 
 def _label_peaks(axes: Axes, x: Floats, heights: Floats, names: np.ndarray, apart: float) -> None:
-    labelled: list[float] = []
-    for at in np.argsort(-heights)[: 2 * _LABELLED]:
-        if len(labelled) < _LABELLED and all(abs(x[at] - other) > apart for other in labelled):
-            labelled.append(x[at])
+    """All of a small panel's CpGs, or the highest of a few separate peaks."""
+    labelled: list[int] = []
+    for at in np.argsort(-heights)[:_SMALL_PANEL]:
+        is_peak = len(labelled) < _LABELLED and all(abs(x[at] - x[labelled]) > apart)
+        if is_peak or len(x) <= _SMALL_PANEL:
+            labelled.append(at)
             place = (x[at], heights[at])
             axes.annotate(names[at][:30], place, (4, 1), textcoords="offset points", fontsize=7)
 
