@@ -34,6 +34,7 @@ _CHECKS = {
     "DLK1": ("Is the semen free of other cells? The limit is provisional.", True),
     "mixture": ("Is the sample free of a second body fluid?", True),
     "replicates": ("Does the sample agree with the donor's other replicates?", False),
+    "input": ("Could the file be read, and was anything assumed?", False),
     "blank": ("Is the blank free of reads?", False),
     "standard": ("Does the standard read at its known level?", True),
 }
@@ -46,7 +47,7 @@ def question(check: str) -> str:
 def check_value(value: float, check: str) -> str:
     if isfinite(value) and _CHECKS.get(check, ("", False))[1]:
         return f"{value:.1%}"
-    return number(value)
+    return number(round(value, 2) + 0)  # Adding 0 turns -0 into 0.
 
 
 def number(value: float) -> str:
