@@ -97,7 +97,7 @@ class Chart:
 
     def _across(self, x: ArrayLike) -> np.ndarray:
         left = _LEFT if self.y.form else _RIGHT
-        return np.interp(x, self.x[:2], (left, self.width - _RIGHT))
+        return np.interp(np.asarray(x, float), self.x[:2], (left, self.width - _RIGHT))
 
     def _down(self, y: ArrayLike) -> np.ndarray:
-        return np.interp(y, self.y[:2], (self.height - _BOTTOM, _TOP))
+        return np.interp(np.asarray(y, float), self.y[:2], (self.height - _BOTTOM, _TOP))
