@@ -4,6 +4,7 @@ The genome-wide files are synthetic: as many CpGs as hg19 has, with the bundled 
 true numbers and positions, holding a simulated donor's levels.
 """
 
+import resource
 import subprocess
 import sys
 import timeit
@@ -116,8 +117,9 @@ def make_pat(path: Path) -> None:
 
 
 def in_python(path: Path) -> Timing:
+    """The memory is this process's, so it is too high in the run that makes the inputs."""
     seconds = timeit.repeat(lambda: seqclock.predict(path), number=1, repeat=3)
-    return Timing(min(seconds), float("nan"))
+    return Timing(min(seconds), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 
 def time_predict(work: Path) -> None:

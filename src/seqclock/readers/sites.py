@@ -39,9 +39,7 @@ def wanted_sites(contig: str, sites: Sites, scope: Scope, build: str | None) -> 
         keep &= _inside(inserts, contig, sites.position) | ~_inside(
             amplicons, contig, sites.position
         )
-    if keep.all():
-        return sites
-    return Sites(sites.position[keep], sites.methylated[keep], sites.total[keep])
+    return sites if keep.all() else sites.where(keep)
 
 
 def too_deep(path: Path) -> InputError:
