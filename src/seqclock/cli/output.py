@@ -55,6 +55,22 @@ def readable_ages(ages: pd.DataFrame) -> pd.DataFrame:
     return view.join(ages.filter(like="p_over").round(3)).join(ages[["status", "notes"]])
 
 
+def readable_checks(checks: pd.DataFrame) -> pd.DataFrame:
+    """One row per sample: its worst verdict, and what was wrong."""
+    from seqclock.qc.results import worst
+
+    view = checks[["sample"]].drop_duplicates()
+    rows = []
+    for _, own in checks.groupby("sample", sort=False):
+        passed, unmade = (own["verdict"] == verdict for verdict in ("pass", "not checked"))
+        concerns = "; ".join(own["note"][~(passed | unmade)])
+        rows.append(
+            (worst(*own["verdict"]), passed.sum(), ", ".join(own["check"][unmade]), concerns)
+        )
+    view[["status", "passed", "not checked", "notes"]] = rows
+    return view
+
+
 def _amount(value: float, unit: str, with_unit: bool = False) -> str:
     if unit == "years":
         return f"{value:.1f}"
@@ -65,7 +81,7 @@ def finish(
     table: pd.DataFrame,
     statuses: pd.Series,
     notes: pd.Series,
-    for_terminal: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table,
+    for_terminal: Callable[[pd.DataFrame], pd.DataFrame],
 ) -> NoReturn:
     """Print a run's table and its errors. Exit with 1 after an error, and 3 after a failure."""
     errors = notes[statuses == "error"]

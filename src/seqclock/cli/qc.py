@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from seqclock.cli import options
-from seqclock.cli.output import finish
+from seqclock.cli.output import finish, readable_checks
 
 
 @click.command("qc")
@@ -17,4 +17,4 @@ def command(**given: Any) -> None:
     from seqclock.api.check_panel import check_panel
 
     checks = check_panel(**options.given(given))
-    finish(checks.round(4), checks["verdict"], checks["note"])
+    finish(checks.round(4), checks["verdict"], checks["note"], readable_checks)
