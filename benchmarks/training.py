@@ -43,9 +43,27 @@ def peer_input(betas: Path, samples: Path, features: tuple[str, ...] | None, pat
     return path
 
 
+def large_cohort(work: Path, count: int = 500, probes: int = 150_000) -> list[object]:
+    """A simulated matrix with ten times the blood cohort's values, and its table."""
+    matrix, table = work / "large.parquet", work / "large.csv"
+    if not table.exists():
+        rng = np.random.default_rng(0)
+        ages, names = rng.uniform(20, 80, count), [f"s{row}" for row in range(count)]
+        noise = rng.standard_normal((probes, count), np.float32)
+        level = 0.4 + 0.03 * noise
+        level[:2000] += np.outer(rng.normal(0, 0.0015, 2000), rng.normal(ages, 3) - 50)
+        death = rng.exponential(10 / np.exp(noise[-5:].sum(axis=0) / 2))
+        index = pd.Index([f"cg{90_000_000 + row}" for row in range(probes)], name="probe")
+        pd.DataFrame(level.clip(0, 1), index, names).to_parquet(matrix)
+        facts = {"sample": names, "age": ages, "time": death.clip(max=10), "event": death < 10}
+        pd.DataFrame(facts).to_csv(table, index=False)
+    return [matrix, "--samples", table]
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--peers", action="store_true", help="time them too, for some minutes")
+    parser.add_argument("--large", action="store_true", help="add a simulated 500 x 150,000 matrix")
     options = parser.parse_args()
     work, cohorts = options.work, options.data / "cohorts"
     work.mkdir(parents=True, exist_ok=True)
@@ -64,6 +82,11 @@ def main() -> None:
             data = peer_input(betas, samples, features, work / f"{method}.npz")
             theirs = measure([sys.executable, "-c", script, data], repeats=1)
         print_row(f"train {method}, 2,972 x 2,374", ours, peer, theirs)
+
+    for method in ("gp", "elasticnet", "cox") if options.large else ():
+        train = [*SEQCLOCK, "train", "--method", method, "-o", work / "large.clock"]
+        timing = measure([*train, *large_cohort(work)], repeats=1)
+        print_row(f"train {method}, simulated 500 x 150,000", timing)
 
     evaluate = [*SEQCLOCK, "evaluate", *blood, "--where", "split=test", "--clock", "gpage30"]
     print_row("evaluate gpage30, 917 samples", measure(evaluate, repeats=1))
