@@ -51,7 +51,9 @@ def test_real_replicates_agree_and_look_like_blood(data):
     table = cells(data / "cohorts/replicates.betas.parquet")
     pairs = pd.read_csv(data / "cohorts/replicates.samples.tsv", sep="\t")["pair"]
     assert 0.4 < table["neutrophil"].median() < 0.7
-    assert table["neutrophil"].groupby(pairs).diff().abs().median() < 0.02
+    gaps = table["neutrophil"].groupby(pairs).diff().abs().dropna()
+    assert len(gaps) == 36
+    assert gaps.max() < table["standard_error"].min()
 
 
 def test_the_command_writes_its_table_and_survives_a_bad_file(run, tmp_path):
