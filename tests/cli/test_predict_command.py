@@ -180,6 +180,16 @@ def test_known_ages_give_acceleration_groups_and_agreement(tmp_path):
     assert (tsv(tmp_path / "agreement.tsv").r > 0.3).tolist() == [True] * 3
 
 
+def test_a_published_clock_gives_no_age_to_what_is_not_blood(tmp_path):
+    matrix = donors([40] * 4)
+    matrix.iloc[1] = 1 - matrix.iloc[1]
+    matrix.iloc[2] = np.random.default_rng(0).permutation(matrix.iloc[2])
+    matrix.iloc[3] = 0.25 + 0.75 * matrix.iloc[3]
+    matrix.to_csv(tmp_path / "betas.csv")
+    ages = seqclock.predict(tmp_path / "betas.csv", clock="gpage30")
+    assert ages.status.tolist() == ["pass", "fail", "fail", "fail"]
+
+
 def test_a_sheet_row_without_a_sample_is_an_error(tmp_path):
     donors([30, 60]).to_csv(tmp_path / "betas.csv")
     (tmp_path / "sheet.csv").write_text("sample,path\nd1,betas.csv\nd7,betas.csv\nd8,\n")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from seqclock.observations import Observations
 from seqclock.qc.replicates import agreement_check, combined
 from seqclock.qc.results import Age, Check, Sample, Subject
 from seqclock.qc.thresholds import Thresholds
-from seqclock.qc.tissue import Evidence, markers, tissue_checks
+from seqclock.qc.tissue import Evidence, enough_to_tell, markers, tissue_checks
 from seqclock.qc.verdict import after_checks, withheld, within_training_range
 
 DEFAULTS = ("blood", "sperm")  # each is named after its tissue
@@ -30,7 +31,7 @@ _BLOOD, _MARKERS = "blood (tissue check)", "tissue markers"
 
 @dataclass(frozen=True)
 class Measured:
-    """One sample at one list of features."""
+    """Some arrays, or one sequenced sample, at one list of features."""
 
     observations: Observations
     depth: NDArray[np.uint32] | None = None
@@ -72,45 +73,48 @@ class Clockwork:
         self.features = {name: Features(c.features, c.locus) for name, c in self._all.items()}
         self.features[_MARKERS] = Features(markers().probes)
 
-    def dated(self, sample: Sample, measured: Mapping[str, Measured]) -> Sample:
-        """The sample with its tissue checks and its clocks' answers, before `conclude`."""
-        entry = sample.entry
+    def dated(self, samples: Sequence[Sample], measured: Mapping[str, Measured]) -> list[Sample]:
+        """The samples with their tissue checks and their clocks' answers, before `conclude`."""
 
-        def age(name: str) -> Age:
+        @cache
+        def estimates(name: str) -> list[Estimate]:
+            observations = measured[name].observations
+            if hasattr(self._all[name], "estimate_cohort"):
+                return [Estimate()] * len(samples)
+            return self._estimates(
+                name, enough_to_tell(observations) if name == _BLOOD else observations
+            )
+
+        def age(name: str, row: int) -> Age:
             at = measured[name]
-            is_cohort_clock = hasattr(self._all[name], "estimate_cohort")
-            estimate = Estimate() if is_cohort_clock else self._estimate(name, at.observations)
-            return Age(name, estimate, at.observations, at.depth, at.left_out)
+            return Age(
+                name, estimates(name)[row], at.observations.take([row]), at.depth, at.left_out
+            )
 
-        as_blood = age(self._blood)
-        evidence = Evidence.of(measured[_MARKERS].observations, as_blood.estimate.tissue_fit)
-        declared = entry.tissue or self.tissue
-        names = list(self.clocks)
-        if self.chosen_by_tissue:
-            names = ["sperm" if (declared or evidence.tissue) == "sperm" else "blood"]
-        elif not declared and len(tissues := {c.info.tissue for c in self.clocks.values()}) == 1:
-            declared = "" if "any" in tissues else tissues.pop()
-        checks = tissue_checks(evidence, declared, self.chosen_by_tissue, self.limits)
-
-        def suited(found: Age) -> Age:
-            wanted = self._all[found.clock].info.tissue
-            reason = evidence.contradiction(wanted)
-            if not reason and declared and wanted not in ("any", declared):
-                reason = f"the sample is declared as {declared}"
-            if reason:
-                suits = "somatic tissue" if wanted == "any" else wanted
-                note = f"{reason}, and {found.clock} is for {suits}"
-                return replace(found, estimate=withheld(found.estimate, note))
-            return found
-
-        is_blood = entry.age >= 0 and (declared or evidence.tissue) == "blood"
-        return replace(
-            sample,
-            tissue=evidence.tissue,
-            checks=(*sample.checks, *checks),
-            ages=tuple(suited(as_blood if name == self._blood else age(name)) for name in names),
-            companions=tuple(map(age, self._companions if is_blood else ())),
-        )
+        dated = []
+        for row, sample in enumerate(samples):
+            at_markers = measured[_MARKERS].observations.take([row])
+            evidence = Evidence.of(at_markers, estimates(self._blood)[row].tissue_fit)
+            declared = sample.entry.tissue or self.tissue or self._implied_tissue
+            tissue = declared or evidence.tissue
+            names = (
+                ["sperm" if tissue == "sperm" else "blood"]
+                if self.chosen_by_tissue
+                else self.clocks
+            )
+            companions = self._companions if sample.entry.age >= 0 and tissue == "blood" else ()
+            checks = tissue_checks(evidence, declared, self.chosen_by_tissue, self.limits)
+            ages = [self._suited(age(name, row), evidence, declared) for name in names]
+            dated.append(
+                replace(
+                    sample,
+                    tissue=evidence.tissue,
+                    checks=(*sample.checks, *checks),
+                    ages=tuple(ages),
+                    companions=tuple(age(name, row) for name in companions),
+                )
+            )
+        return dated
 
     def conclude(self, samples: Sequence[Sample]) -> tuple[list[Sample], list[Subject]]:
         """What needs all samples: cohort clocks and replicates. Then the checks take effect."""
@@ -139,10 +143,27 @@ class Clockwork:
             for sample in samples
         ], subjects
 
-    def _estimate(self, name: str, observations: Observations) -> Estimate:
+    @property
+    def _implied_tissue(self) -> str:
+        """To ask only for clocks of one tissue is to declare it."""
+        tissues = {clock.info.tissue for clock in self.clocks.values()}
+        return tissues.pop() if len(tissues) == 1 and "any" not in tissues else ""
+
+    def _estimates(self, name: str, observations: Observations) -> list[Estimate]:
         if self.calibration and name in self.clocks:
-            return self.calibration.estimate(self._all[name], observations)[0]
-        return self._all[name].estimate(observations)[0]
+            return self.calibration.estimate(self._all[name], observations)
+        return self._all[name].estimate(observations)
+
+    def _suited(self, age: Age, evidence: Evidence, declared: str) -> Age:
+        """The age, withheld if its clock is for another tissue."""
+        wanted = self._all[age.clock].info.tissue
+        reason = evidence.contradiction(wanted)
+        if not reason and declared and wanted not in ("any", declared):
+            reason = f"the sample is declared as {declared}"
+        if not reason:
+            return age
+        note = f"{reason}, and {age.clock} is for {'somatic tissue' if wanted == 'any' else wanted}"
+        return replace(age, estimate=withheld(age.estimate, note))
 
     def _final(self, age: Age, checks: Sequence[Check]) -> Age:
         estimate = within_training_range(age.estimate, self._all[age.clock].info)
@@ -190,7 +211,7 @@ class Clockwork:
             members, ages = zip(*(agreeing or tried), strict=True)
             observations = combined(subject, ages)
             if agreeing:
-                estimate = self._estimate(name, observations)
+                (estimate,) = self._estimates(name, observations)
                 checks = list({c.note: c for sample in members for c in sample.checks}.values())
                 if missing := len(tried) - len(agreeing):
                     note = f"{missing} of {len(tried)} replicates left out"

@@ -12,6 +12,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seqclock.api.clockwork import Clockwork, Measured
 from seqclock.api.observe import distinct_names, in_parallel, pooling_of, scope_of
 from seqclock.api.sources import Source, descriptions, list_sources, with_matrix_facts
@@ -22,7 +24,6 @@ from seqclock.files import PathArg, as_paths, check_folder
 from seqclock.genome.builds import canonical
 from seqclock.genome.regions import Panel
 from seqclock.pooling.pool import Pooling, template_molecules
-from seqclock.progress import progress
 from seqclock.qc.controls import blank_check
 from seqclock.qc.results import Run, Sample
 from seqclock.qc.sequencing import check_counts, molecules_shown, without_unconverted
@@ -34,6 +35,8 @@ from seqclock.readers.options import ReadOptions, Scope
 from seqclock.readers.sheet import Entry, read_sheet
 
 ClockArg = PathArg | Clock
+
+_BATCH = 64  # arrays scored in one step
 
 
 @dataclass(frozen=True)
@@ -106,14 +109,15 @@ class Job:
 
     def examine(self, source: Source, options: ReadOptions | None = None) -> list[Sample]:
         """The samples of one file. If it cannot be read, they say why."""
+        options = options or self.options
         try:
             if is_matrix(source.path):
-                return self._examine_matrix(source)
+                return self._examine_matrix(source, options)
             if len(source.entries) > 1:
                 raise InputError(
                     source.path, "the sheet lists it twice", "give each sample its own file"
                 )
-            return [self._examine_reads(source, options or self.options)]
+            return [self._examine_reads(source, options)]
         except (SeqclockError, OSError) as error:
             return [Sample(entry, error=describe(error)) for entry in source.entries]
 
@@ -162,9 +166,9 @@ class Job:
                 {feature: "C>T variant" for feature, at in loci if at in lost} if lost else {}
             )
             measured[name] = Measured(observations, depth, left_out)
-        return self._dated(sample, measured, source.path, "no reads on the clock's loci")
+        return self._dated([sample], measured, "no reads on the clock's loci")[0]
 
-    def _examine_matrix(self, source: Source) -> list[Sample]:
+    def _examine_matrix(self, source: Source, options: ReadOptions) -> list[Sample]:
         if not self.clockwork:
             raise InputError(source.path, "an array matrix has no reads to check", "use predict")
         lists = self.clockwork.features
@@ -174,37 +178,38 @@ class Job:
         entries: Sequence[Entry] = source.entries
         if not source.from_sheet:
             entries = [replace(self.described.get(n, Entry(n)), path=source.path) for n in row_of]
-        selected = {name: matrix.observations.select(each.names) for name, each in lists.items()}
+        samples = {}
+        for entry in with_matrix_facts(entries, matrix.samples):
+            absent = f"{source.path}: no sample '{entry.sample}'; check its name in the sheet"
+            samples[entry.sample] = Sample(
+                entry, "" if entry.sample in row_of else absent, "array matrix"
+            )
 
-        samples = []
-        entries = with_matrix_facts(entries, matrix.samples)
-        with progress(source.path.name, len(entries)) as advance:
-            for entry in entries:
-                sample = Sample(entry, format="array matrix")
-                if entry.sample not in row_of:
-                    error = (
-                        f"{source.path}: no sample '{entry.sample}'; check its name in the sheet"
-                    )
-                    sample = replace(sample, error=error)
-                elif not entry.is_control:
-                    row = [row_of[entry.sample]]
-                    measured = {name: Measured(all_.take(row)) for name, all_ in selected.items()}
-                    sample = self._dated(
-                        sample, measured, source.path, "none of the clock's probes"
-                    )
-                samples.append(sample)
-                advance(1)
-        return samples
+        def date(names: list[str], _options: ReadOptions) -> list[Sample]:
+            rows = matrix.observations.take([row_of[name] for name in names])
+            measured = {name: Measured(rows.select(each.names)) for name, each in lists.items()}
+            return self._dated(
+                [samples[name] for name in names], measured, "none of the clock's probes"
+            )
+
+        donors = [name for name, s in samples.items() if not (s.error or s.entry.is_control)]
+        batches = [donors[start : start + _BATCH] for start in range(0, len(donors), _BATCH)]
+        dated = chain.from_iterable(in_parallel(date, batches, options))
+        return list((samples | {sample.entry.sample: sample for sample in dated}).values())
 
     def _dated(
-        self, sample: Sample, measured: dict[str, Measured], path: Path, lack: str
-    ) -> Sample:
+        self, samples: list[Sample], measured: dict[str, Measured], lack: str
+    ) -> list[Sample]:
+        """With their ages, or with an error if they have nothing that a clock reads."""
         assert self.clockwork
-        seen = any(measured[name].observations.seen.any() for name in self.clockwork.clocks)
-        if seen or sample.status == "fail":  # Unconverted DNA has no calls, for a known reason.
-            return self.clockwork.dated(sample, measured)
-        error = InputError(path, lack, "check the build, and that the assay covers the clock")
-        return replace(sample, error=describe(error))
+        seen = np.hstack([measured[name].observations.seen for name in self.clockwork.clocks])
+        dated = self.clockwork.dated(samples, measured)
+        for row, sample in enumerate(samples):
+            # Unconverted DNA has no calls either, but has already failed for the true reason.
+            if not seen[row].any() and sample.status != "fail":
+                remedy = "check the build, and that the assay covers the clock"
+                dated[row] = replace(sample, error=f"{sample.entry.path}: {lack}; {remedy}")
+        return dated
 
 
 def _variant_loci(counts: Counts) -> set[tuple[str, int]]:

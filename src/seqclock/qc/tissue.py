@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import inf, nan, sqrt
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from seqclock.observations import Floats, Observations
 from seqclock.qc.results import Check
 from seqclock.qc.thresholds import Thresholds
 
+_ENOUGH_SITES, _WELL_READ = 300, 12  # sites, and the molecules that make each count in full
 _MARKER_SCATTER = 0.05  # between donors and platforms
 # A genetic variant can put any one marker anywhere, so it takes several, and outliers are left out.
 _FEWEST_MARKERS, _OUTLIER = 3, 4.0
@@ -83,8 +84,17 @@ class Evidence:
         if wanted == "sperm" and (found == "blood" or self.somatic.error < _TELLS_TISSUE):
             return f"the sample looks like {'blood' if found == 'blood' else 'somatic cells'}"
         if wanted == "blood" and found == "neither":
-            return "the sample does not fit blood (another tissue, a mixture or faulty values)"
+            return "the levels do not fit blood (another tissue, poor conversion or a mix-up)"
         return ""
+
+
+def enough_to_tell(observations: Observations) -> Observations:
+    """Each sample's best-read sites. Where only the tissue is asked, more would only cost time."""
+    order = np.argsort(-observations.molecules, axis=1, kind="stable")
+    worth = np.take_along_axis(observations.molecules / _WELL_READ, order, axis=1).clip(max=1)
+    kept = np.empty(order.shape, bool)
+    np.put_along_axis(kept, order, worth.cumsum(axis=1) <= _ENOUGH_SITES, axis=1)
+    return replace(observations, molecules=np.where(kept, observations.molecules, 0))
 
 
 def tissue_checks(
