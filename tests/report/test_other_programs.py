@@ -90,6 +90,7 @@ def snakemake(where, config, *words, status=0):
     return call("snakemake", *start, *words, cwd=where, status=status)
 
 
+@pytest.mark.timeout(900)  # It starts Python some twenty times.
 def test_the_workflow_gives_predicts_tables_and_resumes(folder, options, tmp_path):
     def tables(where):
         return {path.name: path.read_bytes() for path in where.glob("*.tsv")}
