@@ -155,7 +155,7 @@ def test_twenty_samples_with_gaps_and_constant_sites_are_enough(method):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "GPy", None)
-    with pytest.raises(SeqclockError, match=r"needs GPy; run: pip install 'seqclock\[train\]'"):
+    with pytest.raises(SeqclockError, match=r"needs GPy; .* run: pip install '\.\[train\]'"):
         fit_method("gp", ageing(), SETTINGS)
 
 

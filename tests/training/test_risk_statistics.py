@@ -148,4 +148,4 @@ def test_the_missing_extra_is_named(run, tmp_path, monkeypatch, method):
     output = tmp_path / "a.clock"
     done = run("train", *write_cohort(studies(), tmp_path), "--method", method, "-o", output)
     assert done.exit_code == 1 and not output.exists()
-    assert done.stderr.endswith("pip install 'seqclock[maple]'\n")
+    assert done.stderr.endswith("pip install '.[maple]'\n")

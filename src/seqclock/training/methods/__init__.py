@@ -63,6 +63,5 @@ def _naming_the_extra(method: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (package := (error.name or "").partition(".")[0]) not in _EXTRA_OF:
             raise
-        raise SeqclockError(
-            f"--method {method} needs {package}; run: pip install 'seqclock[{_EXTRA_OF[package]}]'"
-        ) from None
+        remedy = f"in seqclock's source folder, run: pip install '.[{_EXTRA_OF[package]}]'"
+        raise SeqclockError(f"--method {method} needs {package}; {remedy}") from None
