@@ -50,9 +50,10 @@ def test_every_family_starts_from_its_average_donor(family, tmp_path):
 def test_reads_are_explained_by_the_default_clock(tmp_path):
     reads = tmp_path / "old.bam"
     seqclock.simulate(reads, age=80, clock="gpage30", depth=30)
-    found = seqclock.explain(reads)
+    found = seqclock.explain(reads, tissue="blood")
     first = found.contributions.iloc[0]
-    assert (first["clock"], first["estimate"]) == ("blood", seqclock.predict(reads)["estimate"][0])
+    assert first["clock"] == "blood" and first["status"] != "fail", first["notes"]
+    assert first["estimate"] == seqclock.predict(reads, tissue="blood")["estimate"][0]
     assert first["baseline"] < 60 < first["estimate"] and first["contribution"] > 0
     assert set(found.ranking["feature"][:10]) <= set(load_clock("gpage30").features)
 

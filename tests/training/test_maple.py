@@ -21,21 +21,28 @@ BRIEF = Settings(epochs=2, device="cpu", threads=1)
 
 @pytest.fixture(scope="module")
 def labs():
-    cohort = studies((150, 150, 150, 300))
-    return cohort.take(cohort.studies != "lab3"), cohort.take(cohort.studies == "lab3")
+    """Six labs to fit on, and thirty new ones: the error in one lab is mostly its own shift."""
+    cohort = studies((75,) * 6 + (10,) * 30, case_shares=(0.5,) * 36)
+    return cohort.take(np.arange(450)), cohort.take(np.arange(450, 750))
 
 
 @pytest.fixture(scope="module")
 def clock(labs):
-    return fit_method("pairwise", labs[0], replace(BRIEF, epochs=25))
+    return fit_method("pairwise", labs[0], replace(BRIEF, epochs=15))
 
 
-@pytest.mark.parametrize(("depth", "most_error"), [(None, 2.5), (30, 4), (10, 6)])
-def test_ages_and_intervals_hold_in_a_new_lab_at_any_depth(clock, labs, depth, most_error):
+def error_knowing_the_slopes(own, ages):
+    """The median error of the estimate that inverts the simulation."""
+    estimates = 50 + np.nanmean((own.level[:, :20] - 0.45) / ([0.005, -0.005] * 10), axis=1)
+    return np.median(np.abs(estimates - ages))
+
+
+@pytest.mark.parametrize("depth", [None, 30, 10])
+def test_ages_and_intervals_hold_in_new_labs_at_any_depth(clock, labs, depth):
     own, ages = labs[1].observations, labs[1].ages
     own = draw_reads(own, depth, np.random.default_rng(0)) if depth else own
     value, lower, upper = np.array([(e.value, e.lower, e.upper) for e in clock.estimate(own)]).T
-    given = ~np.isnan(value)
+    given, most_error = ~np.isnan(value), 1.25 * error_knowing_the_slopes(own, ages)
     assert given.mean() > 0.8 and np.nanmedian(np.abs(value - ages)) < most_error
     assert ((lower <= ages) & (ages <= upper))[given].mean() > 0.92
     assert np.nanmedian(upper - lower) < 8 * most_error
@@ -52,8 +59,10 @@ def test_explanations_point_at_the_planted_sites(clock, labs):
 
 
 def test_the_network_without_pairs_learns_too(labs):
-    unpaired = fit_method("unpaired", labs[0], replace(BRIEF, epochs=8))
-    assert np.median(np.abs(unpaired.values(labs[1].observations) - labs[1].ages)) < 3
+    unpaired = fit_method("unpaired", labs[0], replace(BRIEF, epochs=15))
+    own, ages = labs[1].observations, labs[1].ages
+    error = np.median(np.abs(unpaired.values(own) - ages))
+    assert error < 1.25 * error_knowing_the_slopes(own, ages)
 
 
 def test_risk_recovers_a_planted_signal_in_a_new_batch(tmp_path):

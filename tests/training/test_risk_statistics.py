@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ from small_networks import studies
 from statsmodels.formula.api import ols
 
 import seqclock
-from seqclock.errors import SeqclockError
+from seqclock.errors import InputError, SeqclockError
 from seqclock.training.cases import balancing_weights
+from seqclock.training.checkpoint import Checkpoint
 from seqclock.training.embedding import principal_components, pvca
 from seqclock.training.risk_statistics import age_matched, bootstrapped
 from seqclock.training.teacher import teacher_of
@@ -131,6 +133,17 @@ def test_the_published_teachers_are_read(blood, data):
     heart = teacher_of(few, f"{data}/clocks/cvd_westerman2020_weights.tsv:combined")
     assert "6 of whose 145" in diabetes.description
     assert np.std(heart.scores) == pytest.approx(1)
+
+
+def test_a_damaged_checkpoint_is_refused_or_read_whole(tmp_path):
+    path, rng = tmp_path / "state", np.random.default_rng(0)
+    Checkpoint(path, "run").keep("step", {"weights": np.arange(4.0)})
+    sound = path.read_bytes()
+    for place in rng.integers(len(sound), size=300):
+        path.write_bytes(sound[:place] + bytes([rng.integers(256)]) + sound[place + 1 :])
+        with suppress(InputError):
+            state = Checkpoint(path, "run").recall("step")
+            assert not state or state["weights"].tolist() == [0, 1, 2, 3]
 
 
 def test_the_logistic_baseline_finds_a_planted_signal(tmp_path):

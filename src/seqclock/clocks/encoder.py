@@ -20,6 +20,7 @@ LEAST_COVERED = 0.25  # of the sites, weighted by importance
 
 _BATCH = 32
 _WIDE = 2.0  # times the interval on complete arrays
+_USELESS = 1 / 3  # half-width over span; guessing the mean gives a little under a half
 
 
 class ErrorModel(NamedTuple):
@@ -164,7 +165,7 @@ class EncoderClock(Clock):
         )
         for value, reach, on_arrays, objection, used in rows:
             is_wide = reach > _WIDE * on_arrays
-            if objection or (is_wide and reach > self.span / 2):
+            if objection or (is_wide and reach > _USELESS * self.span):
                 yield withheld(used, objection or "the reads are too few for this clock")
                 continue
             wide = f"thin reads or missing sites widen the interval {reach / on_arrays:.1f}-fold"

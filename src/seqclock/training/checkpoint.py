@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -50,13 +49,14 @@ class Checkpoint:
 
 
 def _read(path: Path, fingerprint: str) -> State:
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
+    with path.open("rb") as stream:
+        try:
+            archive = np.lib.npyio.NpzFile(stream)
             arrays = dict(archive) if str(archive["format"]) == _FORMAT else {}
-        theirs = str(arrays["fingerprint"])
-    except (EOFError, KeyError, NotImplementedError, ValueError, zipfile.BadZipFile):
-        cause = "this is not a checkpoint, or it is damaged"
-        raise InputError(path, cause, "name another file") from None
+            theirs = str(arrays["fingerprint"])
+        except Exception:  # zipfile and numpy have no one exception for a damaged archive.
+            cause = "this is not a checkpoint, or it is damaged"
+            raise InputError(path, cause, "name another file") from None
     if theirs != fingerprint:
         cause = "this checkpoint is of other samples or settings"
         raise InputError(path, cause, "repeat that command, or name another file")

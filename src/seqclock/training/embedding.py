@@ -67,7 +67,7 @@ def assess_embedding(
         "levels": principal_components(clock.scaling.deviations(own) * clock.scaling.spread),
         "embedding": principal_components(clock.embed(own)),
     }
-    figures = {}
+    figures: dict[str, float] = {}
     for space, components in spaces.items():
         by_age, by_batch = pvca(components, unseen.ages, unseen.studies)
         figures |= {

@@ -19,7 +19,7 @@ AnyEncoderClock = TypeVar("AnyEncoderClock", bound=EncoderClock)
 _DEPTHS = (None, None, None, None, 100, 30, 30, 10, 3, 1, 0.5)  # None is an array
 _KEPT_SITES = (0.1, 1.6)
 _PHANTOMS = 12
-_COVERAGE = 0.975  # within the training studies, so that about 95% hold in a new one
+_COVERAGE = 0.975  # within the training studies, because errors are larger in a new one
 _FOLDS = 5
 _LEAST_ERROR = 0.002  # of the span, as the model is of its logarithm
 _MISFIT_MARGIN = 3.0  # times the 99th percentile of the held-out donors

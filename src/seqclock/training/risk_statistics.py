@@ -34,13 +34,16 @@ def assess(
     matched = age_matched(cohort.ages, events, cohort.studies, np.random.default_rng(seed))
     figures: dict[str, float] = {}
     for prefix, rows in (("", known), ("matched_", matched)):
-        found = {"cases": int(is_case[rows].sum()), "controls": int((~is_case)[rows].sum())}
+        found: dict[str, float] = {
+            "cases": int(is_case[rows].sum()),
+            "controls": int((~is_case)[rows].sum()),
+        }
         found |= bootstrapped(scores[rows], is_case[rows], np.random.default_rng(seed))
         figures |= {prefix + figure: value for figure, value in found.items()}
     return figures | assess_embedding(name, cohort, clocks, folds, output)
 
 
-def areas(cases: Floats, controls: Floats) -> tuple[Floats, Floats]:
+def areas(cases: np.ndarray, controls: np.ndarray) -> tuple[Floats, Floats]:
     """AUROC and average precision, from the counts at each distinct score, highest first."""
     true, false = cases.cumsum(axis=-1), controls.cumsum(axis=-1)
     all_cases, all_controls = true[..., -1], false[..., -1]
@@ -56,7 +59,7 @@ def bootstrapped(scores: Floats, is_case: Mask, rng: np.random.Generator) -> dic
     distinct, rank = np.unique(-scores, return_inverse=True)
     counts = [np.bincount(rank[rows], minlength=len(distinct)) for rows in (is_case, ~is_case)]
     resampled = [rng.multinomial(each.sum(), each / each.sum(), RESAMPLES) for each in counts]
-    figures = {}
+    figures: dict[str, Floats] = {}
     for name, area, draws in zip(
         ("auroc", "auprc"), areas(*counts), areas(*resampled), strict=True
     ):

@@ -45,9 +45,9 @@ def fit(cohort: Cohort, settings: Settings) -> RiskClock:
     anchors = quartile_anchors(*groups)
     if not anchors[0, 0] < anchors[0, 1] or not anchors[1, 0] > anchors[1, 1]:
         raise SeqclockError("the network finds nothing that tells these cases from the controls")
-    method = f"risk (teacher: {teacher.description})"
+    basis = f"not measured, which `evaluate` does; teacher: {teacher.description}"
     clock = RiskClock(
-        info=settings.info(cohort, training.features, method, unit=UNIT),
+        info=settings.info(cohort, training.features, "risk", unit=UNIT, error_basis=basis),
         groups=(groups[0], groups[1]),
         anchors=anchors,
         **training.clock_fields(encoder),
