@@ -52,4 +52,5 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     """What is said of a sample stands only on its first row."""
     view = table.drop(columns=["clock", "unit"]).round(2)
     view.loc[view["sample"].duplicated(), _OF_THE_SAMPLE] = None
-    return view
+    view = view.rename(columns={"contribution": "moved"})
+    return view if table["notes"].any() else view.drop(columns=["status", "notes"])
