@@ -107,7 +107,8 @@ def test_a_sample_without_clock_sites_is_withheld(clock):
 
 def test_only_many_sites_can_vouch_for_the_tissue(clock):
     donor = donors(clock, [40])
-    assert clock.estimate(reads(donor, 1))[0].tissue_fit.decisive
+    assert clock.estimate(reads(donor, 3))[0].tissue_fit.decisive
+    assert not clock.estimate(reads(donor, 0.5))[0].tissue_fit.decisive
     assert not clock.estimate(donor.select(FIVE))[0].tissue_fit.decisive
 
 
@@ -117,7 +118,7 @@ def test_only_many_sites_can_vouch_for_the_tissue(clock):
     [
         (lambda level: 1 - level, "do not fit blood"),
         (lambda level: np.random.default_rng(0).permuted(level, axis=1), "another tissue"),
-        (lambda level: 0.2 + 0.8 * level, "failed conversion"),
+        (lambda level: 0.35 + 0.65 * level, "failed conversion"),
         (np.ones_like, "do not fit blood"),
         (np.zeros_like, "do not fit blood"),
     ],
@@ -128,6 +129,19 @@ def test_spoilt_levels_get_no_age(clock, spoil, cause, depth):
         assert found.status == "fail"
         assert cause in found.notes[0]
         assert found.tissue_fit.misfit > found.tissue_fit.limit
+
+
+def test_milder_failure_of_conversion_shows_at_full_depth(clock):
+    sound = donors(clock, [5, 35, 70])
+    for found in clock.estimate(reads(replace(sound, level=0.2 + 0.8 * sound.level), 30)):
+        assert "failed conversion" in found.notes[0]
+
+
+def test_the_drift_of_pooled_levels_is_neither_a_misfit_nor_extra_years(clock):
+    level = np.repeat(clock.mean_levels([30]), 20, axis=0)
+    drifted = Observations.exact(list(map(str, range(20))), clock.features, 0.8 * level + 0.2 * 0.7)
+    values = [each.value for each in clock.estimate(reads(drifted, 3))]
+    assert np.mean(values) == pytest.approx(30, abs=4)
 
 
 def test_another_platform_is_measured_and_tolerated(clock):

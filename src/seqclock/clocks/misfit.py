@@ -26,8 +26,9 @@ _FOREIGN_SHARES = (0.2, 0.5, 0.95)  # of another tissue's sites do
 _SOUND_RANGES = ((0.0, 1.0), (-0.04, 1.04), (0.06, 0.99))
 _POOLED_RANGE = (0.02, 1.0)
 _UNCONVERTED_RANGES = ((0.13, 1.0), (0.35, 1.0))
-# Another tissue reliably shows in so many sites. One with a few molecules counts for half.
-_DECISIVE_SITES, _HALF_A_SITE = 100, 6
+# Another tissue reliably shows in so many sites. A thin site counts for little, as pooling's
+# drift looks much the same.
+_DECISIVE_SITES, _THIN_MOLECULES = 150, 6
 
 
 def _logit(level: Floats) -> Floats:
@@ -66,7 +67,7 @@ def misfit(evidence: Evidence, mean: Floats, variance: Floats) -> Misfit:
     foreign = max(score(usual, share) for share in _FOREIGN_SHARES)
     unconverted = max(score(chance(*ends)) for ends in _UNCONVERTED_RANGES)
     ratio = max(foreign, unconverted) - score(usual)
-    telling = (molecules / (molecules + _HALF_A_SITE)).sum()
+    telling = ((molecules / (molecules + _THIN_MOLECULES)) ** 2).sum()
     return Misfit(TissueFit(ratio, LIMIT, bool(telling >= _DECISIVE_SITES)), unconverted > foreign)
 
 

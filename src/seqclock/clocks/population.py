@@ -92,7 +92,7 @@ class Population:
         present[sites] = True
         both = present[self.twins].all(axis=1)
         shared = np.repeat(self.twin_correlation[both], 2)
-        return 1 + np.bincount(self.twins[both].ravel(), shared, len(present))[sites]
+        return np.bincount(self.twins[both].ravel(), shared, len(present))[sites] + 1.0
 
     def draw(self, age: float, rng: np.random.Generator) -> Floats:
         """The levels of an imagined donor."""

@@ -6,7 +6,6 @@ lack cost nothing and bias nothing. A scattered gap or a thinly read site leans 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -110,9 +109,10 @@ class _Data(NamedTuple):
         return cls(centre, level, weight, reads, studies, measured, study)
 
 
-@dataclass(init=False)
 class _Analysis:
     """The state of the fit. Arrays are terms x sites, or donors x terms."""
+
+    variance: Floats  # of each site, apart from age and the factors
 
     def __init__(self, data: _Data, basis: Floats) -> None:
         self.data, self.basis = data, basis

@@ -64,7 +64,9 @@ def _planning_ages(clock: CountsClock) -> Floats:
     """Adults, where the clock knows any."""
     youngest, oldest = clock.info.age_range or _USUAL_AGES
     first, last = np.clip(_USUAL_AGES, youngest, oldest)
-    return np.linspace(*((first, last) if first < last else (youngest, oldest)), _AGES)
+    if first == last:
+        first, last = youngest, oldest
+    return np.linspace(first, last, _AGES)
 
 
 def _design(
