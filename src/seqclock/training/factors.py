@@ -113,6 +113,8 @@ class _Analysis:
     """The state of the fit. Arrays are terms x sites, or donors x terms."""
 
     variance: Floats  # of each site, apart from age and the factors
+    loadings: Floats
+    scores: Floats
 
     def __init__(self, data: _Data, basis: Floats) -> None:
         self.data, self.basis = data, basis
