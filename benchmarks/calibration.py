@@ -3,53 +3,53 @@
 Each lab sequences five forensic CpGs at 1,000x from 300 molecules, and has its own bias at each.
 """
 
-import argparse
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from blood_cohort import ADULT_AGE, FORENSIC_CPGS, held_out
+from harness import arguments
 
+from seqclock.clocks.base import Clock
 from seqclock.clocks.calibration import Calibration, shifted
-from seqclock.clocks.catalogue import load_clock
 from seqclock.observations import Observations
 from seqclock.simulation.depth import draw_reads
 from seqclock.training.calibration import Donors, calibrate_ages, calibrate_standards
 
-FIVE = ["cg16867657", "cg06639320", "cg07553761", "cg14361627", "cg10501210"]
 STANDARDS = np.repeat([0.25, 0.5, 0.75], 2)
 KNOWN, CASES = (8, 24), 40
-CLOCK = load_clock("blood")
 
 
 def sequenced(level: np.ndarray, bias: np.ndarray, rng: np.random.Generator) -> Observations:
     names = [str(row) for row in range(len(level))]
-    return draw_reads(Observations.exact(names, FIVE, shifted(level, bias)), 1000, rng, 300)
+    return draw_reads(
+        Observations.exact(names, FORENSIC_CPGS, shifted(level, bias)), 1000, rng, 300
+    )
 
 
 def calibrations(
-    read: Observations, ages: np.ndarray, bias: np.ndarray, rng: np.random.Generator
+    clock: Clock, read: Observations, ages: np.ndarray, bias: np.ndarray, rng: np.random.Generator
 ) -> dict[str, Calibration | None]:
     """None where `calibrate` would refuse."""
     found, _ = calibrate_standards(sequenced(np.tile(STANDARDS[:, None], 5), bias, rng), STANDARDS)
     made = {"none": None, "6 standards": Calibration(found) if found.shifts else None}
     for count in KNOWN:
         rows = np.arange(count)
-        donors = Donors(read.take(rows).select(CLOCK.features), ages[rows], rows)
-        correction, _ = calibrate_ages(CLOCK, donors)
+        donors = Donors(read.take(rows).select(clock.features), ages[rows], rows)
+        correction, _ = calibrate_ages(clock, donors)
         made[f"{count} donors"] = correction and Calibration(clocks={"blood": correction})
     return made
 
 
-def study(levels: np.ndarray, ages: np.ndarray, bias_sd: float, labs: int) -> None:
+def study(clock: Clock, levels: np.ndarray, ages: np.ndarray, bias_sd: float, labs: int) -> None:
     rng, results = np.random.default_rng(0), defaultdict(list)
     for _ in range(labs):
         bias, rows = rng.normal(0, bias_sd, 5), rng.permutation(len(ages))[: max(KNOWN) + CASES]
         read = sequenced(levels[rows], bias, rng)
         cases, truth = read.take(np.arange(-CASES, 0)), ages[rows[-CASES:]]
-        plain = CLOCK.estimate(cases)
-        for name, calibration in calibrations(read, ages[rows], bias, rng).items():
-            estimates = calibration.estimate(CLOCK, cases) if calibration else plain
+        plain = clock.estimate(cases)
+        for name, calibration in calibrations(clock, read, ages[rows], bias, rng).items():
+            estimates = calibration.estimate(clock, cases) if calibration else plain
             results[name] += [
                 (
                     bool(calibration),
@@ -71,16 +71,14 @@ def study(levels: np.ndarray, ages: np.ndarray, bias_sd: float, labs: int) -> No
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
+    parser = arguments(__doc__)
     parser.add_argument("--labs", type=int, default=40)
     given = parser.parse_args()
-    samples = pd.read_csv(given.data / "cohorts/blood.samples.tsv", sep="\t", index_col="sample")
-    betas = pd.read_parquet(given.data / "cohorts/blood.betas.parquet", columns=FIVE)
-    adults = samples.index[(samples["split"] == "test") & (samples["age"] >= 19)]
+    fitted, test = held_out(given.data, given.work)  # The bundled clock has seen these donors.
+    adults = test.take(test.ages >= ADULT_AGE)
     print(
         "| SD of bias | Calibrated on | Labs corrected | Median error | Held | Width | Withheld |"
     )
     print("|--:|---|--:|--:|--:|--:|--:|")
     for sd in (0, 0.4):
-        study(betas.loc[adults].to_numpy(float), samples["age"][adults].to_numpy(), sd, given.labs)
+        study(fitted, adults.observations.select(FORENSIC_CPGS).level, adults.ages, sd, given.labs)
