@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import subprocess
 import sys
 import tempfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from seqclock.readers.alignments.header import Header, read_header
 from seqclock.readers.alignments.machine import Bytes, Longs
 
 _SAMPLE_PIECES = 16
+_PIPE_BYTES = 1 << 20
 _CRAM_RATIO = 12  # for the progress bar only
 
 # In a process of its own, htslib decodes beside the scan, and can neither crash nor litter ours.
@@ -48,7 +50,10 @@ class Converted:
     def __init__(self, path: Path, is_cram: bool, reference: str | None, threads: int) -> None:
         self.path, self.format = path, "CRAM" if is_cram else "SAM"
         self.work = path.stat().st_size * (_CRAM_RATIO if is_cram else 1)
-        self._options = ["-@", str(threads - 1), *(["-T", reference] if reference else [])]
+        # htslib's own thread only hands records on, so it takes all the cores to keep them busy.
+        self._options = ["-@", str(threads if threads > 1 else 0)]
+        self._options += ["-T", reference] if reference else []
+        self._options += ["--input-fmt-option", "decode_md=0"] if is_cram else []
         self._has_reference = reference is not None
         self._bed = ""
         self._head = self._first_pieces()
@@ -91,6 +96,8 @@ class Converted:
 
     def _convert(self, *options: str) -> Generator[Piece, None, None]:
         reader, writer = os.pipe()
+        with suppress(AttributeError, OSError):  # Only Linux widens a pipe, and only so many.
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
         words = [str(self.path.absolute()), f"/dev/fd/{writer}", *self._options, *options]
         with tempfile.TemporaryFile() as log, os.fdopen(reader, "rb") as stream:
             with os.fdopen(writer, "wb"):
