@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import sparse, special
 
 from seqclock.clocks.base import Clock, Estimate
 from seqclock.clocks.calibration import AgeCorrection, Bias, fingerprint, shifted
@@ -155,6 +156,8 @@ def fit_bias(read: Observations, truth: Floats, groups: Groups) -> Bias:
 
     Shifts are shrunk by how much of their spread is noise, so an unbiased assay stays as it is.
     """
+    on_panel = read.seen.any(axis=0)
+    read, truth = read.select(tuple(compress(read.features, on_panel))), truth[:, on_panel]
     seen = read.seen & (truth > 0) & (truth < 1)
     level, truth = np.where(seen, read.level, 0), np.where(seen, truth, 0)
     # Below about 100 molecules, sampling outweighs the scatter of donors and of mixtures.
@@ -168,8 +171,8 @@ def fit_bias(read: Observations, truth: Floats, groups: Groups) -> Bias:
             -_MOST_SHIFT, _MOST_SHIFT
         )
 
-    members = np.unique(groups)[:, None] == groups
-    counts = (members @ seen).sum(axis=0)
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    counts = (members @ seen > 0).sum(axis=0)
     scatter = ((members @ residuals) ** 2).sum(axis=0) * counts / np.maximum(counts - 1, 1)
     sampling = (weights**2 * fitted * (1 - fitted) / np.maximum(read.molecules, 1e-9)).sum(axis=0)
     variance = np.maximum(scatter, sampling) / slope**2
