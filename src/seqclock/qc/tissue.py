@@ -130,6 +130,8 @@ def _tissue(evidence: Evidence, declared: str, must_know: bool) -> Check:
         return Check("tissue", "fail", note=note)
     if found in ("blood", "sperm") and declared in ("", found):
         return Check("tissue", "pass", value, limit, found)
+    if not found and evidence.somatic.error < _TELLS_TISSUE:
+        return Check.not_made("tissue", "tissue checked only against sperm")
     return Check.not_made("tissue", "tissue not checked")
 
 

@@ -7,7 +7,7 @@ from seqclock.clocks.base import ClockInfo, Estimate
 from seqclock.qc.results import Check, worst
 
 # Not making these could hide a wrong age, so the result table says so too.
-_NOT_CHECKED = ("conversion not checked", "tissue not checked")
+_NOT_CHECKED = ("conversion not checked", "tissue not checked", "tissue checked only against sperm")
 
 
 def withheld(estimate: Estimate, *reasons: str) -> Estimate:
