@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -156,8 +155,8 @@ def fit_bias(read: Observations, truth: Floats, groups: Groups) -> Bias:
 
     Shifts are shrunk by how much of their spread is noise, so an unbiased assay stays as it is.
     """
-    on_panel = read.seen.any(axis=0)
-    read, truth = read.select(tuple(compress(read.features, on_panel))), truth[:, on_panel]
+    on_panel = np.flatnonzero(read.seen.sum(axis=0))
+    read, truth = read.select([read.features[at] for at in on_panel]), truth[:, on_panel]
     seen = read.seen & (truth > 0) & (truth < 1)
     level, truth = np.where(seen, read.level, 0), np.where(seen, truth, 0)
     # Below about 100 molecules, sampling outweighs the scatter of donors and of mixtures.
