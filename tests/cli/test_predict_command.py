@@ -134,6 +134,12 @@ def test_every_option_changes_the_result(genome, option):
     assert molecules(**option) != molecules()
 
 
+@pytest.mark.parametrize("option", [{"assay": "amplicons"}, {"genome": "GRCh38"}, {"trim": (5, 5)}])
+def test_a_misspelt_option_is_refused_in_python_too(genome, option):
+    with pytest.raises(UsageError):
+        seqclock.predict(genome, **option)
+
+
 def test_blocks_that_hold_no_clock_cpg_leave_each_alone(genome, tmp_path):
     (tmp_path / "blocks.bed").write_text("chr1\t0\t100\n")
     alone = seqclock.predict(genome, pool="laplace", blocks=tmp_path / "blocks.bed")

@@ -14,7 +14,7 @@ from seqclock.qc.replicates import agreement_check, combined
 from seqclock.qc.results import Age, Check
 from seqclock.qc.sequencing import check_counts, molecules_shown, without_unconverted
 from seqclock.qc.thresholds import Thresholds, read_thresholds
-from seqclock.qc.tissue import Evidence, markers, tissue_checks
+from seqclock.qc.tissue import Evidence, SomaticShare, markers, tissue_checks
 from seqclock.qc.verdict import after_checks, within_training_range
 from seqclock.readers.sheet import Entry
 
@@ -159,6 +159,11 @@ FITS, MISFITS, UNSURE = TissueFit(1, 2, True), TissueFit(3, 2, True), TissueFit(
 def test_tissue(found, declared, tissue, expected):
     assert found.tissue == tissue
     assert flagged({c.name: c for c in tissue_checks(found, declared, True, LIMITS)}) == expected
+
+
+def test_semen_in_blood_shows_on_a_panel_with_dlk1_alone():
+    found = replace(evidence(0.6, UNSURE), by_markers=SomaticShare())
+    assert tissue_checks(found, "blood", True, LIMITS)[-1].verdict == "fail"
 
 
 def test_a_variant_at_one_marker_is_no_mixture():

@@ -118,7 +118,7 @@ def in_parallel(
                     results.append(result)
                     advance(1)
         finally:
-            pool.shutdown(cancel_futures=True)
+            pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C waits for no long file.
     return results
 
 

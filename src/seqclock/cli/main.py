@@ -90,4 +90,9 @@ def start() -> None:
     # Collecting garbage among the objects of imported libraries costs 0.1 s a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    main(prog_name="seqclock")
+    try:
+        main(prog_name="seqclock")
+    except SystemExit as leaving:
+        if leaving.code in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+            os._exit(leaving.code)  # Python would wait for the threads that are still reading.
+        raise

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from seqclock.genome.builds import BUILDS
+from seqclock.readers.options import ASSAYS, CHEMISTRIES
 
 Decorator = Callable[[Any], Any]
 
@@ -40,12 +41,12 @@ reading = together(
     click.option("--genome", type=click.Choice(BUILDS), help="Build.  [default: recognised]"),
     click.option(
         "--assay",
-        type=click.Choice(["wgbs", "capture", "amplicon", "rrbs"]),
+        type=click.Choice(ASSAYS),
         help="Kind of library.  [default: recognised]",
     ),
     click.option(
         "--chemistry",
-        type=click.Choice(["bisulfite", "taps", "native"]),
+        type=click.Choice(CHEMISTRIES),
         help="EM-seq is bisulfite, 5-base is taps, MM/ML tags are native.  [default: recognised]",
     ),
     click.option(

@@ -109,7 +109,7 @@ def tissue_checks(
         checks.append(_foreign_cells("DLK1", evidence.by_dlk1, "somatic cells", limits))
         checks.append(_foreign_cells("mixture", evidence.by_markers, "somatic cells", limits))
     elif tissue == "blood":
-        sperm = SomaticShare(1 - evidence.by_markers.value, evidence.by_markers.error)
+        sperm = SomaticShare(1 - evidence.somatic.value, evidence.somatic.error)
         checks.append(_foreign_cells("mixture", sperm, "sperm", limits))
     return checks
 

@@ -78,7 +78,7 @@ def read_matrix(path: PathArg, features: Iterable[str] | None = None) -> Matrix:
         raw = read_text_matrix(path, selection, dtype)
     raw = _mask_undetected(path, raw)
     if not raw.values.size:
-        raise InputError(path, "the matrix holds no levels", "give a probes x samples matrix")
+        raise InputError(path, "the matrix holds no levels", "a sample sheet goes after --sheet")
     _check_samples(path, raw.samples)
     to_fractions(path, raw)
     return Matrix(tuple(raw.samples), *_merge_features(path, raw, selection), _tidy(raw.facts))

@@ -7,7 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from seqclock.errors import UsageError
+from seqclock.genome.builds import BUILDS
 from seqclock.genome.regions import Panel, Positions, Regions
+
+ASSAYS = ("wgbs", "capture", "amplicon", "rrbs")
+CHEMISTRIES = ("bisulfite", "taps", "native")
 
 
 def all_cores() -> int:
@@ -29,6 +34,16 @@ class ReadOptions:
     threads: int = field(default_factory=all_cores)
 
     def __post_init__(self) -> None:
+        for name, words in (("genome", BUILDS), ("assay", ASSAYS), ("chemistry", CHEMISTRIES)):
+            if getattr(self, name) not in (None, *words):
+                raise UsageError(f"{name} is '{getattr(self, name)}'; use {', '.join(words)}")
+        if (
+            len(self.trim) != 4
+            or min(*self.trim, self.min_mapq, self.min_baseq, self.threads - 1) < 0
+        ):
+            raise UsageError(
+                "trim takes four lengths, no filter is negative, and threads start at 1"
+            )
         if self.reference is not None:
             object.__setattr__(self, "reference", Path(self.reference))
 
