@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from seqclock.errors import InputError, UsageError
 
@@ -25,9 +25,13 @@ def bundled(*parts: str) -> Path:
     return Path(str(files("seqclock.data"))).joinpath(*parts)
 
 
+def listed(value: Any) -> list[Any]:
+    """One value or several, as the public functions take them. Text is one value."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
 def as_paths(paths: PathArg | Iterable[PathArg]) -> list[Path]:
-    """One path or several, as the public functions take them."""
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(p) for p in paths]
+    return [Path(path) for path in listed(paths)]
 
 
 def check_output(output: Path, inputs: Iterable[PathArg | None] = ()) -> None:
@@ -40,13 +44,20 @@ def check_output(output: Path, inputs: Iterable[PathArg | None] = ()) -> None:
         raise UsageError(f"{output} is both an input and the output; choose another name")
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse, before the slow work, an output folder that could not be made or written to."""
+def check_folder(
+    folder: Path, tables: Iterable[str] = (), inputs: Sequence[PathArg | None] = ()
+) -> None:
+    """Refuse, before the slow work, an output folder that could not be made or written to.
+
+    Nor may any of the `tables` to be written there, as NAME.tsv, be one of the `inputs`.
+    """
     nearest = next(
         path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
     )
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise InputError(folder, "not a folder that can be written to", "choose another place")
+    for name in tables if folder.exists() else ():
+        check_output(folder / f"{name}.tsv", inputs)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from seqclock.api.observe import Features
 from seqclock.clocks.base import Clock, Estimate
 from seqclock.clocks.catalogue import clock_path, load_clock
+from seqclock.clocks.levels import withheld
 from seqclock.errors import UsageError
 from seqclock.files import PathArg
 from seqclock.observations import Observations
@@ -22,7 +23,7 @@ from seqclock.qc.replicates import agreement_check, combined
 from seqclock.qc.results import Age, Check, Sample, Subject
 from seqclock.qc.thresholds import Thresholds
 from seqclock.qc.tissue import Evidence, enough_to_tell, markers, tissue_checks
-from seqclock.qc.verdict import after_checks, withheld, within_training_range
+from seqclock.qc.verdict import after_checks, within_training_range
 
 DEFAULTS = ("blood", "sperm")  # each is named after its tissue
 COMPANIONS = ("gpage-a", "gpage-b", "gpage-c")
@@ -163,7 +164,7 @@ class Clockwork:
         if not reason:
             return age
         note = f"{reason}, and {age.clock} is for {'somatic tissue' if wanted == 'any' else wanted}"
-        return replace(age, estimate=withheld(age.estimate, note))
+        return replace(age, estimate=withheld(age.estimate.sites_used, note))
 
     def _final(self, age: Age, checks: Sequence[Check]) -> Age:
         estimate = within_training_range(age.estimate, self._all[age.clock].info)
@@ -218,7 +219,7 @@ class Clockwork:
                     checks.append(Check("replicates", "warn", note=note))
             else:
                 reason = "the replicates disagree" if usable else "no replicate has an age"
-                estimate, checks = withheld(Estimate(), reason), []
+                estimate, checks = withheld(0, reason), []
             age = self._final(Age(name, estimate, observations), checks)
             subjects.append(Subject(subject, tuple(s.entry.sample for s in members), age))
         return subjects

@@ -16,7 +16,7 @@ from seqclock.api.observe import pooling_of
 from seqclock.clocks.base import Clock
 from seqclock.clocks.catalogue import load_clock
 from seqclock.errors import UsageError
-from seqclock.files import PathArg, as_paths, check_folder, check_output, write_table
+from seqclock.files import PathArg, as_paths, check_folder, listed, write_table
 from seqclock.training.accuracy import accuracy_by, accuracy_by_age
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import Folds, stratified_folds, study_folds
@@ -70,15 +70,15 @@ def evaluate(
     `where` chooses the samples to read, `holdout` those that methods are not fitted on, and
     `score` those that the figures count. `options` are the fields of `Settings` and `ReadOptions`.
     """
-    methods = _listed(method)
-    clocks = [each if isinstance(each, Clock) else load_clock(each) for each in _listed(clock)]
+    methods = listed(method)
+    clocks = [each if isinstance(each, Clock) else load_clock(each) for each in listed(clock)]
     _check_models(clocks, methods)
     _check_split(methods, folds, leave_study_out, holdout)
     settings, reading = sort_options(methods, regions, options)
-    draws = _draws(_listed(depth), templates, settings.seed)
+    draws = _draws(listed(depth), templates, settings.seed)
     paths, folder = as_paths(data), Path(output) if output else None
     if folder:
-        _check_outputs(folder, [*paths, samples])
+        check_folder(folder, _TABLES, [*paths, samples])
 
     places = Places.read(manifest, reading.genome)
     outcomes = any(each.info.unit != "years" for each in clocks)
@@ -95,16 +95,12 @@ def evaluate(
         raise UsageError("--depth draws reads from array values, and these data are reads already")
     settings = with_regions(settings, regions, cohort, places, build or reading.genome)
 
-    counted = matching(cohort.samples, [*_listed(holdout), *_listed(score)])
+    counted = matching(cohort.samples, [*listed(holdout), *listed(score)])
     scored = [score_clock(each, _taken(cohort, counted), draws) for each in clocks]
     if methods:
         numbers = _folds(cohort, folds, leave_study_out, holdout, settings.seed)
         scored += [score_method(name, cohort, numbers, settings, draws) for name in methods]
     return _conclude(scored, _taken(cohort, counted), folder, settings.seed)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _taken(cohort: Cohort, rows: Mask) -> Cohort:
@@ -136,12 +132,6 @@ def _draws(depths: Sequence[float], templates: int | None, seed: int) -> Draws:
     if templates and not depths:
         raise UsageError("--templates has an effect only with --depth")
     return Draws(depths, templates, seed)
-
-
-def _check_outputs(folder: Path, inputs: Sequence[PathArg | None]) -> None:
-    check_folder(folder)
-    for name in _TABLES if folder.exists() else ():
-        check_output(folder / f"{name}.tsv", inputs)
 
 
 def _folds(

@@ -12,7 +12,7 @@ import pandas as pd
 
 from seqclock.api.job import ClockArg, Job
 from seqclock.errors import InputError, UsageError
-from seqclock.files import PathArg, as_paths, check_folder, check_output, write_table
+from seqclock.files import PathArg, as_paths, check_folder, write_table
 from seqclock.observations import Floats, Observations
 from seqclock.qc.results import Run
 from seqclock.readers.manifest import read_genes
@@ -72,9 +72,7 @@ def explain(
         raise UsageError("--hits has an effect only with --gene-sets")
     paths, folder = as_paths(inputs), Path(output) if output else None
     if folder:
-        check_folder(folder)
-        for name in _TABLES if folder.exists() else ():
-            check_output(folder / f"{name}.tsv", [*paths, manifest, gene_sets, blocks])
+        check_folder(folder, _TABLES, [*paths, manifest, gene_sets, blocks])
     genes = read_genes(Path(manifest)) if manifest else {}
     sets = read_gene_sets(Path(gene_sets)) if gene_sets else {}
 

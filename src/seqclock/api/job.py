@@ -20,7 +20,7 @@ from seqclock.api.sources import Source, descriptions, list_sources, with_matrix
 from seqclock.clocks.base import Clock
 from seqclock.counts import Counts
 from seqclock.errors import InputError, NoReadsError, SeqclockError, UsageError, describe
-from seqclock.files import PathArg, as_paths, check_folder
+from seqclock.files import PathArg, as_paths, check_folder, listed
 from seqclock.genome.builds import canonical
 from seqclock.genome.regions import Panel
 from seqclock.pooling.pool import Pooling, template_molecules
@@ -77,9 +77,8 @@ class Job:
 
         clockwork = None
         if clock is not None:
-            requested = [clock] if isinstance(clock, str | Path | Clock) else list(clock)  # type: ignore[arg-type]
             ages_known = any(entry.age >= 0 for entry in entries)
-            clockwork = Clockwork(requested, tissue, calibration, limits, ages_known)
+            clockwork = Clockwork(listed(clock), tissue, calibration, limits, ages_known)
             files |= {f"clock {name}": path for name, path in clockwork.files.items()}
 
         settings = asdict(options) | {"tissue": tissue, "pool": pool, "thresholds": asdict(limits)}
@@ -88,7 +87,7 @@ class Job:
             samples=(),
             clocks=clockwork.clocks if clockwork else {},
             panel=read_panel(Path(panel)) if panel else (),
-            over=(over,) if isinstance(over, int | float) else tuple(over),
+            over=tuple(listed(over)),
             settings=settings,
             files={role: Path(path) for role, path in files.items() if path},
         )

@@ -15,7 +15,7 @@ from seqclock.api.observe import Features, scope_of
 from seqclock.clocks.catalogue import load_clock
 from seqclock.counts import Counts
 from seqclock.errors import InputError, UsageError
-from seqclock.files import PathArg, as_paths, check_output
+from seqclock.files import PathArg, as_paths, check_output, listed
 from seqclock.genome.builds import canonical
 from seqclock.genome.cpg_index import CpgIndex, load_index
 from seqclock.genome.regions import Regions
@@ -74,8 +74,7 @@ def segment(
 
 
 def _scope(clocks: PathArg | Iterable[PathArg], regions: PathArg | None, max_bases: int) -> Scope:
-    names = [clocks] if isinstance(clocks, str | Path) else clocks
-    loaded = [load_clock(name) for name in names]  # type: ignore[union-attr]
+    loaded = [load_clock(name) for name in listed(clocks)]
     targets = scope_of([Features(each.features, each.locus) for each in loaded], Pooling()).targets
     return Scope(targets, max_bases, read_regions(Path(regions)) if regions else None)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from seqclock.clocks.catalogue import load_clock
 from seqclock.errors import InputError, UsageError
-from seqclock.files import PathArg, check_output
+from seqclock.files import PathArg, check_output, listed
 from seqclock.genome.regions import Panel
 from seqclock.readers.options import all_cores
 from seqclock.simulation.amplicons import write_panel
@@ -105,8 +105,7 @@ def _read_panel(panel: Panel | PathArg) -> Panel:
 
 
 def _features(clock: PathArg | Iterable[PathArg]) -> list[str] | None:
-    names = [clock] if isinstance(clock, str | Path) else list(clock)  # type: ignore[arg-type]
-    own = [feature for name in names for feature in load_clock(name).features]
+    own = [feature for name in listed(clock) for feature in load_clock(name).features]
     return [*own, *tissue_markers()] if own else None
 
 

@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from seqclock.clocks.base import ClockInfo, Estimate
+from seqclock.clocks.levels import withheld
 from seqclock.qc.results import Check, worst
 
 # Not making these could hide a wrong age, so the result table says so too.
 _NOT_CHECKED = ("conversion not checked", "tissue not checked", "tissue checked only against sperm")
 
 
-def withheld(estimate: Estimate, *reasons: str) -> Estimate:
-    return Estimate(sites_used=estimate.sites_used, status="fail", notes=reasons)
-
-
 def after_checks(estimate: Estimate, checks: Sequence[Check]) -> Estimate:
     """Withheld if a check failed; otherwise with the warnings in its status and notes."""
     if failures := [check.note for check in checks if check.verdict == "fail"]:
-        return withheld(estimate, *failures)
+        return withheld(estimate.sites_used, *failures)
     warnings = [check.note for check in checks if check.verdict == "warn"]
     unmade = [note for note in _NOT_CHECKED for check in checks if check.note.startswith(note)]
     return replace(

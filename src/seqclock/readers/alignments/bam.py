@@ -14,9 +14,9 @@ from seqclock.readers.alignments.bgzf import BLOCK_LIMIT, EVERYTHING, UNKNOWN, D
 from seqclock.readers.alignments.header import Header, read_header
 from seqclock.readers.alignments.index import ContigIndex, Span, read_index
 from seqclock.readers.alignments.machine import Bytes, Longs
+from seqclock.readers.streams import BGZF_END
 
 PIECE_BLOCKS = 48
-_END_OF_FILE = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 _READ_BYTES = 1 << 20
 _SAMPLE_SPOTS = 32
 
@@ -63,8 +63,8 @@ class BamFile:
         self.path, self.size = path, path.stat().st_size
         with path.open("rb") as stream:
             self.header: Header = read_header(stream)
-            stream.seek(max(self.size - len(_END_OF_FILE), 0))
-            if stream.read() != _END_OF_FILE:
+            stream.seek(max(self.size - len(BGZF_END), 0))
+            if stream.read() != BGZF_END:
                 raise DamageError("it is truncated: the end-of-file marker is missing")
         self._spans: list[Span] | None = None
 
