@@ -14,7 +14,7 @@ import pandas as pd
 from seqclock import __version__
 from seqclock.api.job import ClockArg, Job
 from seqclock.api.observe import in_parallel
-from seqclock.clocks.base import Clock
+from seqclock.clocks.base import Clock, CohortClock
 from seqclock.clocks.calibration import AgeCorrection, Bias, Calibration, save_calibration
 from seqclock.errors import SeqclockError, UsageError
 from seqclock.files import PathArg, as_paths, check_output
@@ -63,7 +63,7 @@ def calibrate(
         named = [*as_paths(inputs), *job.template.files.values()]
         check_output(Path(output), [*named, *(source.path for source in job.sources)])
     for name, each in job.template.clocks.items():
-        if each.info.unit != "years" or hasattr(each, "estimate_cohort"):
+        if each.info.unit != "years" or isinstance(each, CohortClock):
             raise UsageError(f"{name} gives no age of its own, so it cannot be calibrated")
 
     left_out: dict[str, str] = {}

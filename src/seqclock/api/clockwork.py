@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from seqclock.api.observe import Features
-from seqclock.clocks.base import Clock, Estimate
+from seqclock.clocks.base import Clock, CohortClock, Estimate
 from seqclock.clocks.catalogue import clock_path, load_clock
 from seqclock.clocks.levels import withheld
 from seqclock.errors import UsageError
@@ -80,7 +80,7 @@ class Clockwork:
         @cache
         def estimates(name: str) -> list[Estimate]:
             observations = measured[name].observations
-            if hasattr(self._all[name], "estimate_cohort"):
+            if isinstance(self._all[name], CohortClock):
                 return [Estimate()] * len(samples)
             return self._estimates(
                 name, enough_to_tell(observations) if name == _BLOOD else observations
@@ -121,8 +121,8 @@ class Clockwork:
         """What needs all samples: cohort clocks and replicates. Then the checks take effect."""
         samples = list(samples)
         for name, clock in self.clocks.items():
-            if hasattr(clock, "estimate_cohort"):
-                self._score_cohort(name, samples)
+            if isinstance(clock, CohortClock):
+                _score_cohort(name, clock, samples)
 
         replicates = defaultdict(list)
         for row, sample in enumerate(samples):
@@ -170,24 +170,6 @@ class Clockwork:
         estimate = within_training_range(age.estimate, self._all[age.clock].info)
         return replace(age, estimate=after_checks(estimate, checks))
 
-    def _score_cohort(self, name: str, samples: list[Sample]) -> None:
-        members = {row: age for row, sample in enumerate(samples) if (age := _usable(sample, name))}
-        if not members:
-            return
-        entries = [samples[row].entry for row in members]
-        observations = Observations.stack([age.observations for age in members.values()])
-        facts = pd.DataFrame(
-            [(entry.age, entry.sex or np.nan) for entry in entries],
-            observations.samples,
-            ["age", "sex"],
-        )
-        estimates = self.clocks[name].estimate_cohort(observations, facts)  # type: ignore[attr-defined]
-        for (row, own), estimate in zip(members.items(), estimates, strict=True):
-            ages = (
-                replace(own, estimate=estimate) if age is own else age for age in samples[row].ages
-            )
-            samples[row] = replace(samples[row], ages=tuple(ages))
-
     def _compared(self, replicates: list[Sample]) -> list[Sample]:
         """Each replicate, checked against the others on the first clock that gave it an age."""
         compared = []
@@ -205,7 +187,7 @@ class Clockwork:
         subjects = []
         for name, clock in self.clocks.items():
             tried = [(s, age) for s in replicates for age in s.ages if age.clock == name]
-            if not tried or hasattr(clock, "estimate_cohort"):
+            if not tried or isinstance(clock, CohortClock):
                 continue
             usable = [(sample, age) for sample, age in tried if _usable(sample, name)]
             agreeing = [(sample, age) for sample, age in usable if not _disagrees(sample)]
@@ -223,6 +205,23 @@ class Clockwork:
             age = self._final(Age(name, estimate, observations), checks)
             subjects.append(Subject(subject, tuple(s.entry.sample for s in members), age))
         return subjects
+
+
+def _score_cohort(name: str, clock: CohortClock, samples: list[Sample]) -> None:
+    members = {row: age for row, sample in enumerate(samples) if (age := _usable(sample, name))}
+    if not members:
+        return
+    entries = [samples[row].entry for row in members]
+    observations = Observations.stack([age.observations for age in members.values()])
+    facts = pd.DataFrame(
+        [(entry.age, entry.sex or np.nan) for entry in entries],
+        observations.samples,
+        ["age", "sex"],
+    )
+    estimates = clock.estimate_cohort(observations, facts)
+    for (row, own), estimate in zip(members.items(), estimates, strict=True):
+        ages = (replace(own, estimate=estimate) if age is own else age for age in samples[row].ages)
+        samples[row] = replace(samples[row], ages=tuple(ages))
 
 
 def _usable(sample: Sample, clock: str) -> Age | None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
-from seqclock.clocks.base import Clock, Estimate
+from seqclock.clocks.base import CohortClock, Estimate
 from seqclock.clocks.levels import require, site_statistics, too_few_sites, withheld
 from seqclock.clocks.linear import LinearClock
 from seqclock.errors import UsageError
@@ -29,7 +29,7 @@ class _Scores(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class BiologicalAgeClock(Clock):
+class BiologicalAgeClock(CohortClock):
     family: ClassVar[str] = "bage"
 
     episcores: tuple[str, ...]
@@ -58,7 +58,7 @@ class BiologicalAgeClock(Clock):
         raise UsageError(f"{_NEEDS_COHORT}; `predict` gives its parts")
 
     def estimate_cohort(self, observations: Observations, samples: pd.DataFrame) -> list[Estimate]:
-        """`samples` holds each one's `age` and `sex`. Those without an age are left out."""
+        """Samples without an age are left out."""
         own = observations.select(self.features)
         ages = samples["age"].to_numpy(dtype=float)
         used = own.seen.sum(axis=1).tolist()

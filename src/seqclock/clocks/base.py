@@ -5,10 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from math import nan
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from seqclock.genome.probes import Locus, locate
 from seqclock.observations import Floats, Observations
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Status = Literal["pass", "warn", "fail", "error"]
 
@@ -81,3 +84,11 @@ class Clock(ABC):
         if own := self.info.loci.get(build, {}).get(feature):
             return locate(f"{build}:{own}", build)
         return locate(feature, build)
+
+
+class CohortClock(Clock):
+    """A score that is standardised among the samples given, so that one alone has none."""
+
+    @abstractmethod
+    def estimate_cohort(self, observations: Observations, samples: pd.DataFrame) -> list[Estimate]:
+        """`samples` holds each one's `age` and `sex`."""

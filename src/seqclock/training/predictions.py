@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from seqclock.clocks.base import Clock
+from seqclock.clocks.base import Clock, CohortClock
 from seqclock.errors import SeqclockError
 from seqclock.observations import Observations
 from seqclock.progress import progress
@@ -79,7 +79,7 @@ def score_method(
 def _predict(name: str, clock: Clock, cohort: Cohort, fold: int, draws: Draws) -> pd.DataFrame:
     parts = []
     for data, observations in draws.versions(cohort.observations.select(clock.features), fold):
-        if hasattr(clock, "estimate_cohort"):
+        if isinstance(clock, CohortClock):
             estimates = clock.estimate_cohort(observations, cohort.samples)
         else:
             estimates = clock.estimate(observations)
