@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
@@ -101,3 +101,13 @@ def write_text(text: str, path: Path) -> None:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     write_text(format_table(table), path)
+
+
+def write_tables(tables: Mapping[str, pd.DataFrame | None], folder: Path) -> None:
+    """Each as NAME.tsv. None removes an earlier run's table, which would pass for this run's."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        if table is None:
+            (folder / f"{name}.tsv").unlink(missing_ok=True)
+        else:
+            write_table(table, folder / f"{name}.tsv")

@@ -93,6 +93,15 @@ def test_the_command_writes_tables_plots_and_enrichment(run, tmp_path):
     assert written == ["ewas.tsv", "ewas_summary.tsv", "manhattan.png", "qq.png"]
 
 
+@pytest.mark.usefixtures("study")
+def test_an_input_in_the_output_folder_is_not_overwritten(tmp_path):
+    samples = (tmp_path / "s.csv").rename(tmp_path / "ewas.tsv")
+    before = samples.read_bytes()
+    with pytest.raises(SeqclockError, match="both an input and the output"):
+        seqclock.ewas(tmp_path / "m.csv", tmp_path, samples=samples)
+    assert samples.read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [

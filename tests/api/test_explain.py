@@ -68,6 +68,8 @@ def test_the_strongest_sites_go_to_enrichment(run, lab, tmp_path):
     assert found["set"].tolist() == ["strong"] and found["p"][0] == pytest.approx(1 / 120)
     ranking = pd.read_csv(tmp_path / "out/ranking.tsv", sep="\t")
     assert ranking["genes"].tolist() == [f"G{n}" for n in range(9, -1, -1)]
+    run("explain", *lab, "-o", tmp_path / "out")
+    assert not (tmp_path / "out/enrichment.tsv").exists()
 
 
 def test_an_unreadable_file_stops_no_other(run, lab, tmp_path):

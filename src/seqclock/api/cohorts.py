@@ -25,7 +25,7 @@ from seqclock.readers.matrix import Matrix, read_matrix
 from seqclock.readers.options import ReadOptions
 from seqclock.readers.sheet import Entry
 from seqclock.training import sample_table
-from seqclock.training.cohort import Cohort
+from seqclock.training.cohort import Cohort, Mask
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,22 @@ class Rows:
     where: str | Iterable[str] = ()
     outcomes: bool = False  # whether `time` and `event` are read
     cases: str | None = None
+    ages: bool = True  # whether every sample needs one
+
+    def read_table(self) -> pd.DataFrame | None:
+        return sample_table.read_sample_table(self.table) if self.table else None
+
+    def choose(
+        self, facts: pd.DataFrame, table: pd.DataFrame | None, first_input: Path
+    ) -> tuple[Mask, pd.DataFrame]:
+        """Which samples are taken, and what the inputs' `facts` and the table say of those."""
+        source = self.table or first_input
+        samples = facts if table is None else sample_table.join_samples(facts, table, source)
+        chosen = sample_table.matching(samples, self.where)
+        samples = sample_table.with_ages(samples[chosen], source) if self.ages else samples[chosen]
+        if self.outcomes:
+            samples = sample_table.with_outcomes(samples, self.cases, source)
+        return chosen, samples
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ def load_cohort(
     paths: Sequence[Path], rows: Rows, wanted: Wanted, reading: Reading
 ) -> tuple[Cohort, str | None]:
     """The cohort, and the build of its sequencing files if it has any."""
-    table = sample_table.read_sample_table(rows.table) if rows.table else None
+    table = rows.read_table()
     names = _names(paths, table, rows.table)
     for path in paths:
         path.open("rb").close()  # Or a mistyped file would be reported as an unmatched sample.
@@ -75,14 +91,8 @@ def load_cohort(
     if files and table is None:
         raise InputError(files[0], "not a matrix", "for sequencing files, give ages in --samples")
 
-    samples = _facts(matrices, {path: names[path] for path in files})
-    source = rows.table or next(iter(names))
-    if table is not None:
-        samples = sample_table.join_samples(samples, table, source)
-    chosen = sample_table.matching(samples, rows.where)
-    samples = sample_table.with_ages(samples[chosen], source)
-    if rows.outcomes:
-        samples = sample_table.with_outcomes(samples, rows.cases, source)
+    facts = _facts(matrices, {path: names[path] for path in files})
+    chosen, samples = rows.choose(facts, table, next(iter(names)))
 
     parts, build = [], None
     for matrix in matrices.values():

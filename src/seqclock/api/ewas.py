@@ -14,7 +14,7 @@ import pandas as pd
 from seqclock.api.cohorts import Reading, Rows, Wanted, load_cohort
 from seqclock.api.observe import pooling_of
 from seqclock.errors import InputError, SeqclockError, UsageError
-from seqclock.files import PathArg, as_paths, check_folder, write_table
+from seqclock.files import PathArg, as_paths, check_folder, write_tables
 from seqclock.genome.builds import BUILDS
 from seqclock.genome.probes import Locus, locate
 from seqclock.observations import Floats
@@ -27,10 +27,10 @@ from seqclock.training import sample_table
 from seqclock.training.association import Transform, age_scan, log10_p, m_values
 from seqclock.training.covariates import complete, design_matrix, principal_components
 from seqclock.training.enrichment import (
-    GeneSets,
-    enrichment,
+    Genes,
+    Ranked,
+    enrichment_table,
     false_discovery_rate,
-    genes_of,
     read_gene_sets,
 )
 from seqclock.training.risk_sets import RiskSets
@@ -41,11 +41,11 @@ EPIGENOME_WIDE = 3.6e-8  # Saffari et al. 2018, as the cAge paper uses it
 
 # Each test, and the suffix of its columns.
 _TESTS = {"age": {"linear": "", "quadratic": "_squared"}, "survival": {"survival": ""}}
+_TABLES = ("ewas", "ewas_summary", "enrichment")
 _FEWEST_SPARE_SAMPLES = 5
 _FEWEST_EVENTS = 3
 
 Names = str | Iterable[str]
-Genes = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -87,18 +87,19 @@ def ewas(
         raise UsageError("outcome is age or survival, values m or beta, and threshold a p-value")
     if gene_sets and not manifest:
         raise UsageError("--gene-sets needs each probe's genes; give a --manifest that has them")
-    if output:
-        check_folder(Path(output))
     paths, options = as_paths(data), ReadOptions(**reading)
-    sets = read_gene_sets(Path(gene_sets)) if gene_sets else None
-    rows = Rows(Path(samples) if samples else None, where, outcomes=outcome == "survival")
+    if output:
+        check_folder(Path(output), _TABLES, [*paths, samples, manifest, gene_sets, panel])
+    sets = read_gene_sets(Path(gene_sets)) if gene_sets else {}
+    is_age = outcome == "age"
+    rows = Rows(Path(samples) if samples else None, where, outcomes=not is_age, ages=is_age)
     loaded = _load(paths, rows, panel, options)
     prepare = partial(_prepare, loaded.chosen, values)
     source = rows.table or paths[0]
     design = _design(loaded, _columns(covariates), _columns(factors), outcome, source)
     if pcs:
         design = np.hstack([design, principal_components(loaded.level, prepare, pcs)])
-    scan = _scan_age if outcome == "age" else _scan_survival
+    scan = _scan_age if is_age else _scan_survival
     statistics = scan(loaded, design, prepare, options.threads, source)
     features, sample_count = loaded.features, len(loaded.samples)
     del loaded  # The levels make room for the manifest and the plots.
@@ -111,11 +112,10 @@ def ewas(
     build, places = _places(features, Path(manifest) if manifest else None, options.genome)
     genes = read_genes(Path(manifest), required=bool(sets)) if manifest else {}
     table = _table(features, places, genes, statistics)
-    result = Ewas(
-        table,
-        _summary(table, tests, threshold, sample_count, build),
-        _enrichment(table, tests, threshold, genes, sets, Path(gene_sets or "")) if sets else None,
-    )
+    enriched = None
+    if gene_sets:
+        enriched = enrichment_table("test", _hits(table, tests, threshold), genes, sets, gene_sets)
+    result = Ewas(table, _summary(table, tests, threshold, sample_count, build), enriched)
     if output:
         _write(result, tests, threshold, build, Path(output))
     return result
@@ -132,16 +132,8 @@ def _load(paths: list[Path], rows: Rows, panel: PathArg | None, options: ReadOpt
         cohort, _ = load_cohort(paths, rows, wanted, Reading(options, pooling_of("none", None)))
         every = np.ones(len(cohort.samples), bool)
         return _Data(cohort.observations.features, cohort.observations.level, every, cohort.samples)
-    table = sample_table.read_sample_table(rows.table) if rows.table else None
-    matrix, source = read_matrix(paths[0]), rows.table or paths[0]
-    samples = sample_table.tidied(matrix.samples)
-    if table is not None:
-        samples = sample_table.join_samples(samples, table, source)
-    chosen = sample_table.matching(samples, rows.where)
-    if rows.outcomes:
-        samples = sample_table.with_outcomes(samples[chosen], None, source)
-    else:
-        samples = sample_table.with_ages(samples[chosen], source)
+    table, matrix = rows.read_table(), read_matrix(paths[0])
+    chosen, samples = rows.choose(sample_table.tidied(matrix.samples), table, paths[0])
     return _Data(matrix.features, matrix.level, chosen, samples)
 
 
@@ -250,22 +242,13 @@ def _summary(
     return pd.DataFrame(rows)
 
 
-def _enrichment(
-    table: pd.DataFrame,
-    tests: Mapping[str, str],
-    threshold: float,
-    genes: Genes,
-    sets: GeneSets,
-    path: Path,
-) -> pd.DataFrame:
-    background = genes_of(table["feature"][table["p"].notna()].tolist(), genes)
-    if all(background.isdisjoint(members) for _, members in sets.values()):
-        raise InputError(path, "none of its genes has a tested CpG", "give sets of gene symbols")
-    found = {}
-    for test, suffix in tests.items():
-        hits = genes_of(table["feature"][table[f"p{suffix}"] < threshold].tolist(), genes)
-        found[test] = enrichment(hits, background, sets)
-    return pd.concat(found, names=["test"]).reset_index("test").reset_index(drop=True)
+def _hits(table: pd.DataFrame, tests: Mapping[str, str], threshold: float) -> dict[str, Ranked]:
+    features = table["feature"]
+    tested = features[table["p"].notna()].tolist()
+    return {
+        test: Ranked(features[table[f"p{suffix}"] < threshold].tolist(), tested)
+        for test, suffix in tests.items()
+    }
 
 
 def _write(
@@ -273,12 +256,7 @@ def _write(
 ) -> None:
     from seqclock.training.ewas_plots import write_ewas_plots
 
-    folder.mkdir(parents=True, exist_ok=True)
+    write_tables({"ewas_summary": result.summary, "enrichment": result.enrichment}, folder)
     write_long_table(result.cpgs, folder / "ewas.tsv")
-    write_table(result.summary, folder / "ewas_summary.tsv")
-    if result.enrichment is None:
-        (folder / "enrichment.tsv").unlink(missing_ok=True)  # an earlier run's
-    else:
-        write_table(result.enrichment, folder / "enrichment.tsv")
     heights = {test: f"minus_log10_p{suffix}" for test, suffix in tests.items()}
     write_ewas_plots(result.cpgs, heights, threshold, build, folder)

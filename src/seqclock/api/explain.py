@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from seqclock.api.job import ClockArg, Job
-from seqclock.errors import InputError, UsageError
-from seqclock.files import PathArg, as_paths, check_folder, write_table
+from seqclock.clocks.base import CohortClock
+from seqclock.errors import UsageError
+from seqclock.files import PathArg, as_paths, check_folder, write_tables
 from seqclock.observations import Floats, Observations
 from seqclock.qc.results import Run
 from seqclock.readers.manifest import read_genes
 from seqclock.report.tables import ages_table
-from seqclock.training.enrichment import GeneSets, enrichment, genes_of, read_gene_sets
+from seqclock.training.enrichment import Genes, Ranked, enrichment_table, read_gene_sets
 
 OTHER_SITES = "other sites"
 MOST_HITS = 2000
@@ -25,8 +26,6 @@ MOST_HITS = 2000
 _TABLES = ("contributions", "ranking", "enrichment")
 _OF_SITES = ["sample", "baseline", "feature", "level", "contribution"]
 _COLUMNS = "sample clock baseline estimate unit feature level contribution status notes"
-
-Genes = Mapping[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -78,19 +77,20 @@ def explain(
 
     job = Job.plan(paths, clock=clock or (), tissue=tissue, pool=pool, blocks=blocks, **reading)
     for name, chosen in job.template.clocks.items():
-        if hasattr(chosen, "estimate_cohort"):
+        if isinstance(chosen, CohortClock):
             raise UsageError(f"{name} is scored within a cohort; `predict -o DIR` gives its parts")
     run = job.run()
     shares = list(_shares(run))
     ranking = _ranking(shares)
-    explanation = Explanation(
-        _with_genes(_contributions(run, shares, top), genes),
-        _with_genes(ranking, genes),
-        _enrichment(ranking, hits, genes, sets, gene_sets) if gene_sets and shares else None,
-    )
+    enriched = None
+    if gene_sets and shares:
+        enriched = enrichment_table("clock", _strongest(ranking, hits), genes, sets, gene_sets)
+    sites = _with_genes(_contributions(run, shares, top), genes)
+    ranking = _with_genes(ranking, genes)
     if folder and not all(sample.error for sample in run.samples):
-        _write(explanation, folder)
-    return explanation
+        tables = (sites.round(5), ranking.round(5), enriched)
+        write_tables(dict(zip(_TABLES, tables, strict=True)), folder)
+    return Explanation(sites, ranking, enriched)
 
 
 def _shares(run: Run) -> Iterator[_Shares]:
@@ -141,25 +141,10 @@ def _with_genes(table: pd.DataFrame, genes: Genes) -> pd.DataFrame:
     return table
 
 
-def _enrichment(
-    ranking: pd.DataFrame, hits: int | None, genes: Genes, sets: GeneSets, path: PathArg
-) -> pd.DataFrame:
+def _strongest(ranking: pd.DataFrame, hits: int | None) -> dict[str, Ranked]:
     """A clock's CpGs were chosen for age, so its own measured ones are the background."""
-    found = {}
-    for clock, sites in ranking[ranking["samples"] > 0].groupby("clock", sort=False):
-        features = sites["feature"].tolist()
-        background = genes_of(features, genes)
-        if all(background.isdisjoint(members) for _, members in sets.values()):
-            cause = f"none of its genes has a CpG of {clock}"
-            raise InputError(path, cause, "give sets of gene symbols, and the array's manifest")
-        count = hits or min(MOST_HITS, -(-len(features) // 10))
-        found[clock] = enrichment(genes_of(features[:count], genes), background, sets)
-    return pd.concat(found, names=["clock"]).reset_index("clock").reset_index(drop=True)
-
-
-def _write(explanation: Explanation, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_table(explanation.contributions.round(5), folder / "contributions.tsv")
-    write_table(explanation.ranking.round(5), folder / "ranking.tsv")
-    if explanation.enrichment is not None:
-        write_table(explanation.enrichment, folder / "enrichment.tsv")
+    measured = ranking[ranking["samples"] > 0].groupby("clock", sort=False)["feature"]
+    return {
+        str(clock): Ranked(sites.head(hits or min(MOST_HITS, -(-len(sites) // 10))), sites)
+        for clock, sites in measured
+    }

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import gammaln, logsumexp
 
 from seqclock.errors import InputError
+from seqclock.files import PathArg
 from seqclock.observations import Floats
 from seqclock.readers.streams import open_bytes
 
+Genes = Mapping[str, tuple[str, ...]]  # of each feature
 GeneSets = dict[str, tuple[str, frozenset[str]]]  # name: (description, genes)
 
 _FEWEST_SHARED = 2
@@ -35,7 +38,28 @@ def read_gene_sets(path: Path) -> GeneSets:
     return sets
 
 
-def genes_of(features: Iterable[str], genes: Mapping[str, tuple[str, ...]]) -> set[str]:
+class Ranked(NamedTuple):
+    """The features that stood out, among those that could have."""
+
+    hits: Iterable[str]
+    tested: Iterable[str]
+
+
+def enrichment_table(
+    column: str, lists: Mapping[str, Ranked], genes: Genes, sets: GeneSets, path: PathArg
+) -> pd.DataFrame:
+    """`enrichment` of each list, named in the first column. `path` is that of `sets`."""
+    found = {}
+    for name, (hits, tested) in lists.items():
+        background = _genes_of(tested, genes)
+        if all(background.isdisjoint(members) for _, members in sets.values()):
+            cause = "none of its genes has a tested CpG"
+            raise InputError(path, cause, "give sets of gene symbols, and the array's manifest")
+        found[name] = enrichment(_genes_of(hits, genes), background, sets)
+    return pd.concat(found, names=[column]).reset_index(column).reset_index(drop=True)
+
+
+def _genes_of(features: Iterable[str], genes: Genes) -> set[str]:
     return {gene.upper() for feature in features for gene in genes.get(feature, ())}
 
 
