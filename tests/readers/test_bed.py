@@ -61,7 +61,7 @@ def test_a_faulty_bed_names_its_line(tmp_path, text, message):
 def test_truncated_gzip_is_refused(tmp_path):
     path = tmp_path / "regions.bed.gz"
     path.write_bytes(gzip.compress(CLEAN.encode() * 500)[:-20])
-    with pytest.raises(InputError, match="not a readable BED"):
+    with pytest.raises(InputError, match="truncated or corrupt"):
         read_regions(path)
 
 

@@ -1,8 +1,7 @@
 """BED files: regions, methylation blocks and amplicon panels."""
 
-import gzip
+import io
 import re
-import zlib
 from collections import Counter
 from itertools import islice
 from pathlib import Path
@@ -13,6 +12,7 @@ import pandas as pd
 from seqclock.errors import InputError
 from seqclock.genome.builds import canonical
 from seqclock.genome.regions import Amplicon, Panel, Regions
+from seqclock.readers.streams import open_bytes
 
 MAX_AMPLICONS = 1_000_000
 _FIRST_ROW_WITHIN = 100
@@ -66,10 +66,8 @@ def read_panel(path: Path) -> Panel:
 
 def _read_rows(path: Path, columns: int) -> pd.DataFrame:
     """Columns 0 to `columns` - 1, indexed by line number, with sound contigs and bounds."""
-    with path.open("rb") as raw:
-        opener = gzip.open if raw.read(2) == b"\x1f\x8b" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as stream:
+        with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig") as stream:
             lines = list(islice(stream, _FIRST_ROW_WITHIN))
             skipped, separator = _find_first_row(path, lines)
             stream.seek(0)
@@ -86,7 +84,7 @@ def _read_rows(path: Path, columns: int) -> pd.DataFrame:
                 na_values=[""],
                 low_memory=False,
             )
-    except (ValueError, EOFError, zlib.error, gzip.BadGzipFile):
+    except ValueError:
         raise InputError(
             path, "not a readable BED file", f"save it as UTF-8, and {_LAYOUT}"
         ) from None
