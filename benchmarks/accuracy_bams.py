@@ -15,9 +15,13 @@ from blood_cohort import ADULT_AGE, held_out, print_table
 from matplotlib.figure import Figure
 
 import seqclock
-from seqclock.api.observe import observe
+from seqclock.api.observe import Features, scope_of
 from seqclock.clocks.base import Clock
 from seqclock.clocks.catalogue import load_clock
+from seqclock.observations import Observations
+from seqclock.pooling.pool import Pooling, template_molecules
+from seqclock.readers.detect import read_counts
+from seqclock.readers.options import ReadOptions
 from seqclock.training.accuracy import accuracy
 from seqclock.training.accuracy_plots import PLOT_STYLE
 
@@ -28,11 +32,17 @@ PUBLISHED = ((29, 7, 3.0, 1.75), (83, 23, 3.55, 2.29))
 PLOT = Path(__file__).parents[1] / "docs/depth.png"
 
 
+def observe(bam: Path, clock: Clock, pool: str) -> Observations:
+    features, pooling = Features(clock.features), Pooling(pool)
+    counts = read_counts(bam, ReadOptions(threads=1), scope_of([features], pooling))
+    return features.observe(bam.stem, counts, pooling, template_molecules(counts))[0]
+
+
 def score(bam: Path, clock: Clock, gpage: Clock) -> Iterator[dict[str, object]]:
-    ours = clock.estimate(observe(bam, clock.features, threads=1))[0]
+    ours = clock.estimate(observe(bam, clock, "auto"))[0]
     yield {"model": OURS, "estimate": ours.value, "lower": ours.lower, "upper": ours.upper}
     # The paper's arithmetic: `predict` would withhold most of the thin samples.
-    pooled = observe(bam, gpage.features, pool="laplace", threads=1)
+    pooled = observe(bam, gpage, "laplace")
     yield {"model": THEIRS, "estimate": gpage.values(pooled)[0]}
 
 

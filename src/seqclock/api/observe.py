@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,15 @@ from threadpoolctl import threadpool_limits
 
 from seqclock.counts import Counts
 from seqclock.errors import UsageError
-from seqclock.files import PathArg, as_paths
+from seqclock.files import PathArg
 from seqclock.genome.builds import BUILDS
 from seqclock.genome.probes import Locus, by_contig, locate
 from seqclock.genome.regions import Panel
 from seqclock.observations import Observations
-from seqclock.pooling.pool import Pooling, Targets, template_molecules
+from seqclock.pooling.pool import Pooling, Targets
 from seqclock.progress import progress
-from seqclock.readers.bed import read_blocks, read_panel
-from seqclock.readers.detect import is_matrix, read_counts, sample_name
-from seqclock.readers.matrix import read_matrix
+from seqclock.readers.bed import read_blocks
+from seqclock.readers.detect import sample_name
 from seqclock.readers.options import ReadOptions, Scope
 
 Item = TypeVar("Item")
@@ -64,40 +63,6 @@ def scope_of(lists: Sequence[Features], pooling: Pooling, panel: Panel = ()) -> 
 
 def pooling_of(pool: str, blocks: PathArg | None) -> Pooling:
     return Pooling(pool, read_blocks(Path(blocks)) if blocks else None)
-
-
-def observe(
-    inputs: PathArg | Iterable[PathArg],
-    features: Sequence[str],
-    *,
-    locus: Locator = locate,
-    pool: str = "auto",
-    blocks: PathArg | None = None,
-    panel: PathArg | None = None,
-    **reading: Any,
-) -> Observations:
-    """Every sample of every input at these features, without checks. A bad file is an error.
-
-    Pass a clock's `locus` method for features that only the clock's file can place.
-    """
-    paths = as_paths(inputs)
-    names = sample_names(paths)
-    wanted, pooling = Features(features, locus), pooling_of(pool, blocks)
-    matrices = {path for path in paths if is_matrix(path)}
-    amplicons = read_panel(Path(panel)) if panel else ()
-    scope = scope_of([wanted], pooling, amplicons) if len(matrices) < len(paths) else Scope()
-
-    def read(path: Path, options: ReadOptions) -> Observations:
-        if path in matrices:
-            return read_matrix(path, wanted.names).observations.select(wanted.names)
-        counts = read_counts(path, options, scope)
-        return wanted.observe(names[path], counts, pooling, template_molecules(counts))[0]
-
-    parts = in_parallel(read, paths, ReadOptions(**reading))
-    owners = [
-        (name, path) for path, part in zip(paths, parts, strict=True) for name in part.samples
-    ]
-    return replace(Observations.stack(parts), samples=tuple(distinct_names(owners)))
 
 
 def in_parallel(
