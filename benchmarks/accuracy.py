@@ -25,6 +25,8 @@ from threadpoolctl import threadpool_limits
 import seqclock
 from seqclock.clocks.base import Estimate
 from seqclock.clocks.catalogue import load_clock
+from seqclock.clocks.likelihood import EDGE
+from seqclock.clocks.population import Population
 from seqclock.observations import Observations, effective_molecules
 from seqclock.pooling.pool import DEFAULT_TEMPLATES
 from seqclock.simulation.depth import draw_reads
@@ -121,6 +123,35 @@ def depths(data: Path, work: Path) -> Rows:
                 **figures(rows),
                 "Bias": f"{accuracy(rows)['bias']:+.1f}",
             }
+
+
+def least_errors(
+    population: Population, age: float, sites: np.ndarray, depth: float
+) -> tuple[float, float]:
+    """The Cramer-Rao SD from read noise alone, and with the donors' scatter too."""
+    level = population.mean(age)[sites].clip(EDGE, 1 - EDGE)
+    slope, noise = (population.curves @ population.slope(age))[sites], level * (1 - level) / depth
+    covariance, own = population.scatter(age)
+    loadings, whole = population.loadings[sites], noise + own[sites]
+    precision = np.linalg.inv(covariance) + loadings.T / whole @ loadings
+    shared = slope / whole @ loadings
+    information = slope / whole @ slope - shared @ np.linalg.solve(precision, shared)
+    return (slope / noise @ slope) ** -0.5, information**-0.5
+
+
+def limits(data: Path, work: Path) -> Rows:
+    """The least median error of an unbiased estimate for the test adults, if the model is true."""
+    clock, test = held_out(data, work)
+    adults = test.take(test.ages >= ADULT_AGE)
+    seen = adults.observations.select(clock.features).seen
+    forensic = seen & np.isin(clock.features, FORENSIC_CPGS)
+    cases = {f"{depth}x": (seen, depth) for depth in (1, 10, 30)}
+    for name, (sites, depth) in (cases | {"Five CpGs, 1,000x": (forensic, 1000)}).items():
+        donors = zip(adults.ages, sites, strict=True)
+        spreads = np.array([least_errors(clock.population, *donor, depth) for donor in donors])
+        errors = np.abs(spreads * seeded().standard_normal((1000, len(spreads), 1)))
+        alone, scattered = np.median(errors, axis=(0, 1))
+        yield {"Data": name, "Read noise alone": f"{alone:.2f}", "With scatter": f"{scattered:.2f}"}
 
 
 def harder(data: Path, work: Path) -> Rows:
@@ -289,7 +320,18 @@ def elovl2(data: Path, _work: Path) -> Rows:
 
 TABLES = {
     table.__name__: table
-    for table in (depths, harder, studies, minors, faults, tissues, mixtures, panels, elovl2)
+    for table in (
+        depths,
+        limits,
+        harder,
+        studies,
+        minors,
+        faults,
+        tissues,
+        mixtures,
+        panels,
+        elovl2,
+    )
 }
 
 

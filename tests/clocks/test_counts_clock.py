@@ -81,6 +81,12 @@ def test_thin_samples_are_not_drawn_to_the_commonest_training_ages(clock):
         assert np.median([each.value for each in clock.estimate(thin)]) == pytest.approx(age, abs=3)
 
 
+def test_the_forensic_cpgs_do_not_take_an_adult_for_a_toddler(clock):
+    level = clock.mean_levels(np.arange(0, 31))[:, [clock.features.index(f) for f in FIVE]]
+    there_and_back = np.abs(np.diff(level, axis=0)).sum(axis=0) - np.abs(level[-1] - level[0])
+    assert there_and_back.max() < 0.04
+
+
 def test_less_evidence_widens_the_interval_and_then_withholds_the_age(clock):
     donor = Observations.exact(["a"], clock.features, clock.mean_levels([45]))
     [whole], [five], [one] = (
@@ -176,7 +182,7 @@ def test_results_depend_on_neither_order_nor_company(clock):
 def test_contributions_add_up_from_one_baseline(clock):
     sample = donors(clock, [15, 45, 70])
     values = [each.value for each in clock.estimate(sample)]
-    assert np.ptp(values - clock.contributions(sample).sum(axis=1)) < 0.5
+    assert np.ptp(values - clock.contributions(sample).sum(axis=1)) < 1e-6
 
 
 def test_drawn_donors_scatter_as_the_clock_says(clock):

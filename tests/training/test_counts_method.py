@@ -52,6 +52,24 @@ def test_a_site_that_shares_noise_with_an_ageing_one_removes_it():
     assert scored(fit(cohort(0)), new.observations, new.ages)[0] < 2.5
 
 
+def test_a_few_wild_arrays_bend_the_curves_less_than_they_do_least_squares():
+    cohort = ageing(300, sites=60)
+    level = cohort.observations.level.copy()
+    level[np.argsort(cohort.ages)[-8:]] += 0.3
+    clock = fit(cohort_of(level, cohort.ages))
+    line = np.polyfit(cohort.ages, level[:, 4:].mean(axis=1), 1)
+    assert abs(clock.mean_levels([75])[0, 4:].mean() - 0.3) < 0.75 * (np.polyval(line, 75) - 0.3)
+
+
+@pytest.mark.parametrize(("youngest", "oldest"), [(20, 80), (85, 110)])
+def test_a_straight_line_stays_straight_whatever_the_cohorts_ages(youngest, oldest):
+    rng = np.random.default_rng(0)
+    ages = rng.uniform(youngest, oldest, 300)
+    clock = fit(cohort_of(0.2 + 0.005 * ages[:, None] + rng.normal(0, 0.01, (300, 3)), ages))
+    at = np.linspace(youngest, oldest, 5)
+    np.testing.assert_allclose(clock.mean_levels(at).mean(axis=1), 0.2 + 0.005 * at, atol=0.01)
+
+
 def test_sites_that_a_study_lacks_and_scattered_gaps_leave_the_curves_true():
     cohort = ageing(400, study=["a", "b"] * 200)
     level = cohort.observations.level.copy()
@@ -114,12 +132,14 @@ def test_accuracy_on_real_blood_has_not_slipped(blood):
     is_test = (blood.samples["split"] == "test").to_numpy()
     clock, adults = fit(blood.take(~is_test)), blood.take(is_test & (blood.ages >= 19))
     rng = np.random.default_rng(0)
-    for depth, limit in ((None, 2.45), (30, 3.2), (1, 6.9)):
+    for depth, limit in ((None, 2.2), (30, 3.1), (1, 6.9)):
         seen = draw_reads(adults.observations, depth, rng) if depth else adults.observations
         error, held, withheld = scored(clock, seen, adults.ages)
         assert error < limit
         assert 0.91 <= held <= 0.98
         assert withheld < 0.015
+    oldest = adults.take(adults.ages >= 80)
+    assert scored(clock, oldest.observations, oldest.ages)[1] > 0.85
 
 
 def test_real_sperm_misfits_and_real_blood_does_not(data):

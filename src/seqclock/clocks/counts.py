@@ -81,8 +81,10 @@ class CountsClock(Clock):
             curves = population.curves[evidence.sites]
             chord = curves @ ((end - start) / years if years else population.slope(baseline))
             weights = likelihood.weigh(chord)
+            weights /= weights @ chord or 1
             distance = evidence.level - curves @ start
-            row[evidence.sites] = weights * distance / (weights @ chord or 1)
+            # What the prior and the curves' bend add is shared out by each site's information.
+            row[evidence.sites] = weights * (distance + chord * (years - weights @ distance))
         return shares
 
     def evidence(self, observations: Observations) -> Iterator[Evidence]:

@@ -30,6 +30,9 @@ _DISTORTION_TAIL, _SITE_TAIL = 2, 5
 _WORST_SQUARE = 16  # caps one site's say in the size of the shift
 PANEL_SITES = 100  # up to so many cannot measure the platform, and each of them matters
 _ROUNDS, _PANEL_ROUNDS = 2, 7
+# Over many sites the fit's own errors add up, most at those that hardly follow age. A ridge on
+# their weights has this size at so many sites, and all but vanishes on a panel.
+_RIDGE, _RIDGE_SITES = 3.0, 1000
 AGE_VARIANCE = 30.0**2  # before any evidence, where the curves are taken as straight
 
 
@@ -133,10 +136,12 @@ class _Fit:
         return np.tensordot(stage, population.factor_covariance, 1), own, reads
 
     def solve(self) -> _Solution:
-        population, basis = self.population, self.population.basis
+        population, basis, sites = self.population, self.population.basis, self.evidence.sites
         covariance, own, reads = self.scatter()
         platform = (self.shift * level_per_logit(self.expected)) ** 2
-        noise = (own * self.redundancy + platform) * self.oddness + reads
+        weakness = (self.probability @ population.stage_of_age @ population.weakness)[sites]
+        ridge = _RIDGE * weakness * np.sqrt(len(sites) / _RIDGE_SITES)
+        noise = (own * (self.redundancy + ridge) + platform) * self.oddness + reads
         factors = np.column_stack(
             [
                 self.loadings @ np.linalg.cholesky(covariance).astype(np.float32),

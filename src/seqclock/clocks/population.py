@@ -63,6 +63,14 @@ class Population:
         """Ages x stages."""
         return interpolation(self.ages, self.stages)
 
+    @cached_property
+    def weakness(self) -> Floats:
+        """Stages x sites: 1 for a site that follows age as most do, 100 for one that is level."""
+        change = np.array([self.curves @ self.slope(stage) for stage in self.stages])
+        strength = np.abs(change) / np.sqrt(self.variance_by_stage())
+        usual = np.median(strength, axis=1, keepdims=True).clip(1e-12)
+        return (0.1 + 0.9 * strength / usual) ** -2
+
     def row(self, ages: ArrayLike) -> NDArray[np.intp]:
         """The nearest point of the grid."""
         return np.rint(np.interp(ages, self.ages, np.arange(len(self.ages)))).astype(np.intp)  # type: ignore[arg-type]

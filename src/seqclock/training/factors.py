@@ -15,17 +15,12 @@ from seqclock.clocks.likelihood import EDGE
 from seqclock.clocks.population import Population, interpolation
 from seqclock.observations import Floats
 from seqclock.training.cohort import Cohort, Mask
+from seqclock.training.curves import age_grid, curve_basis, curve_penalty
 
-_AGE_STEP, _MOST_STEPS = 0.1, 1200
-_AGE_MARGIN = 0.25  # the grid passes the donors' ages by this share of their span...
-_OLDEST = 110.0  # ...but not this age, unless they do
 _STAGES = np.array([0.0, 5, 18, 35, 55, 80])
-# A curve mixes log(1 + age / bend) for these bends: infancy, childhood, a straight line.
-_BENDS = np.array([1.0, 15, 1e4])
-_CURVE_PENALTY = np.array([0.05, 0.02, 0.001])
-
-_MOST_FACTORS, _DONORS_PER_FACTOR, _SITES_PER_FACTOR = 80, 15, 3
-_ROUNDS = 6
+_MOST_FACTORS, _DONORS_PER_FACTOR, _SITES_PER_FACTOR = 60, 15, 3
+_ROUNDS = 10
+_DONOR_TAIL = 4  # degrees of freedom of the factors' heavy tails
 _LOADING_PENALTY = 20.0
 # The donors' worth of weight that pulls a stage's scatter towards that of all ages.
 _STAGE_PULL = 50.0
@@ -35,16 +30,15 @@ _TWIN_CORRELATION, _TWIN_Z = 0.2, 5.0
 
 def fit_population(cohort: Cohort) -> Population:
     ages = cohort.ages
-    grid = _grid(ages)
+    grid = age_grid(ages)
     stages = np.unique(_STAGES.clip(ages.min(), ages.max()))
     data = _Data.of(cohort)
-    basis = _basis(ages - min(grid[0], 0))
-    fit = _Analysis(data, basis.astype(np.float32))
+    fit = _Analysis(data, curve_basis(ages, ages).astype(np.float32))
     for _ in range(_ROUNDS):
         fit.improve()
 
     nearness = interpolation(ages, stages).astype(np.float32)
-    on_grid = _basis(grid - min(grid[0], 0))
+    on_grid = curve_basis(grid, ages)
     curves = fit.curves.T.astype(float) + data.centre[:, None]
     twins, correlation = _twins(fit.residual, data.weight, curves @ _overall_slope(on_grid))
     return Population(
@@ -58,20 +52,6 @@ def fit_population(cohort: Cohort) -> Population:
         twins=twins,
         twin_correlation=correlation,
     )
-
-
-def _grid(ages: Floats) -> Floats:
-    margin = _AGE_MARGIN * np.ptp(ages)
-    first = np.floor(max(ages.min() - margin, min(ages.min(), 0)))
-    last = np.ceil(min(ages.max() + margin, max(ages.max(), _OLDEST)))
-    step = _AGE_STEP * np.ceil((last - first) / _AGE_STEP / _MOST_STEPS)
-    return np.arange(first, last + step / 2, step).round(1)
-
-
-def _basis(ages: Floats) -> Floats:
-    """Each term runs from 0 at birth to 1 at 100; the first makes the row sum to 1."""
-    terms = np.log1p(ages[:, None] / _BENDS) / np.log1p(100 / _BENDS)
-    return np.column_stack([1 - terms.sum(axis=1), terms])
 
 
 def _overall_slope(basis: Floats) -> Floats:
@@ -115,11 +95,12 @@ class _Analysis:
     variance: Floats  # of each site, apart from age and the factors
     loadings: Floats
     scores: Floats
+    say: Floats  # each donor's weight; 1 on average
 
     def __init__(self, data: _Data, basis: Floats) -> None:
         self.data, self.basis = data, basis
         self.inside = data.measured[data.study]
-        self.total = data.weight.sum(axis=0).clip(1e-6)
+        self._weigh_donors(np.ones(len(basis)))
         self.patterns, self.pattern_of = np.unique(data.measured.T, axis=0, return_inverse=True)
         self.completed = data.level * data.weight
         donors, sites = data.level.shape
@@ -138,9 +119,12 @@ class _Analysis:
         )
         for rows, covariance in zip(data.studies, doubt, strict=True):
             scores[rows] = scores[rows] @ covariance
+        # Unweighted, a few odd arrays would each take a factor of their own.
+        squares = (scores**2).sum(axis=1) + np.trace(doubt, axis1=1, axis2=2)[data.study]
+        self._weigh_donors(1 / (_DONOR_TAIL + squares))
         self._regress(scores, doubt)
         # Rescaling the factors to the spread that they turn out to have speeds convergence.
-        spread = np.linalg.cholesky(self._moments(np.ones(len(scores))) / len(scores))
+        spread = np.linalg.cholesky(self._moments(self.say) / len(scores))
         unscale = np.linalg.inv(spread)
         self.loadings = spread.T.astype(np.float32) @ self.loadings
         self.scores = scores @ unscale.T.astype(np.float32)
@@ -148,25 +132,35 @@ class _Analysis:
 
     def factor_covariance(self, nearness: Floats) -> Floats:
         pull = _STAGE_PULL * np.eye(len(self.loadings))
-        return np.array(
-            [(self._moments(near) + pull) / (near.sum() + _STAGE_PULL) for near in nearness.T],
-            np.float32,
-        )
+
+        def covariance(weights: Floats) -> Floats:
+            return (self._moments(weights) + pull) / (weights.sum() + _STAGE_PULL)
+
+        # The usual donors give the shape, but the size must leave room for the odd ones too.
+        shapes = np.array([covariance(near * self.say) for near in nearness.T])
+        wholes = np.array([covariance(near) for near in nearness.T])
+        strength = self.loadings / self.variance @ self.loadings.T
+        sizes = (wholes * strength).sum(axis=(1, 2)) / (shapes * strength).sum(axis=(1, 2))
+        return (shapes * sizes[:, None, None]).astype(np.float32)
 
     def own_variance(self, nearness: Floats) -> Floats:
         data = self.data
-        donors = nearness.T @ data.weight + _STAGE_PULL
+        donors, total = nearness.T @ data.weight + _STAGE_PULL, data.weight.sum(axis=0).clip(1e-6)
 
         def by_stage(values: Floats) -> Floats:
             values = values * data.weight
-            return (nearness.T @ values + _STAGE_PULL * values.sum(axis=0) / self.total) / donors
+            return (nearness.T @ values + _STAGE_PULL * values.sum(axis=0) / total) / donors
 
         whole = by_stage(self.residual**2 + self.unsure[data.study])
         own = np.maximum(whole - by_stage(data.read_variance), _LEAST_OWN_SHARE * whole)
         # A new donor also meets the error of the fitted curve.
         terms = len(self.curves)
-        own *= (self.total + terms) / np.maximum(self.total - terms, 1)
+        own *= (total + terms) / np.maximum(total - terms, 1)
         return np.maximum(own, _LEAST_SD**2).astype(np.float32)
+
+    def _weigh_donors(self, say: Floats) -> None:
+        self.say = (say / say.mean()).astype(np.float32)
+        self.total = (self.say @ self.data.weight).clip(1e-6)
 
     def _moments(self, weights: Floats) -> Floats:
         per_study = np.bincount(self.data.study, weights)
@@ -176,12 +170,12 @@ class _Analysis:
         """Each site on age and the factors, in the studies that measured it."""
         data, terms = self.data, self.basis.shape[1]
         design = np.column_stack([self.basis, scores]).astype(float)
-        grams = np.array([design[rows].T @ design[rows] for rows in data.studies])
-        grams[:, terms:, terms:] += doubt * np.bincount(data.study)[:, None, None]
+        heard, per_study = design * self.say[:, None], np.bincount(data.study, self.say)
+        grams = np.array([heard[rows].T @ design[rows] for rows in data.studies])
+        grams[:, terms:, terms:] += doubt * per_study[:, None, None]
         penalty = np.eye(design.shape[1]) * _LOADING_PENALTY * min(1, len(design) / 2000)
-        rise = np.column_stack([-np.ones(terms - 1), np.eye(terms - 1)])
-        penalty[:terms, :terms] = rise.T * _CURVE_PENALTY @ rise + 1e-6 * np.eye(terms)
-        weights = design.T.astype(np.float32) @ self.completed
+        penalty[:terms, :terms] = curve_penalty()
+        weights = heard.T.astype(np.float32) @ self.completed
         for number, studies in enumerate(self.patterns):
             sites = self.pattern_of.ravel() == number
             weights[:, sites] = np.linalg.solve(grams[studies].sum(0) + penalty, weights[:, sites])
@@ -193,8 +187,8 @@ class _Analysis:
         weighted = self.residual * data.weight
         self.completed = (fitted + weighted) * self.inside
         self.unsure = (doubt.astype(np.float32) @ self.loadings * self.loadings).sum(axis=1)
-        squares = np.einsum("ij,ij->j", weighted, self.residual) / self.total
-        share = data.measured * np.bincount(data.study)[:, None]
+        squares = self.say @ (weighted * self.residual) / self.total
+        share = data.measured * per_study[:, None]
         unsure = (share * self.unsure).sum(axis=0) / share.sum(axis=0).clip(1)
         self.variance = np.maximum(squares + unsure, _LEAST_SD**2).astype(np.float32)
 

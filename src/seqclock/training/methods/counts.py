@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seqclock.clocks.base import ClockInfo
-from seqclock.clocks.counts import CountsClock
+from seqclock.clocks.counts import COVERAGE, CountsClock
 from seqclock.clocks.levels import Z95
 from seqclock.clocks.likelihood import age_likelihood
 from seqclock.clocks.population import interpolation
@@ -30,7 +30,9 @@ _FEWEST_PER_SITE = 10
 _COLUMNS_AT_A_TIME = 4096
 _FOLDS, _MOST_SCORED_PER_FOLD = 4, 400
 _STAGE_PULL = 60  # donors' worth of weight on the error at all ages
-_AIM = 0.94  # of the left-out donors; the finished clock, fitted on more, holds more
+# Ages that one study has to itself, as newborns or the very old, cannot be left out with it, so
+# their errors flatter the clock. No stage gets less than a younger one, or this share of all ages'.
+_LEAST_SHARE = 0.6
 
 
 class _LeftOut(NamedTuple):
@@ -123,5 +125,7 @@ def _least_error(left_out: _LeftOut, stages: Floats) -> Floats:
     errors = np.abs(left_out.estimates - left_out.ages)
     needed = ((errors / Z95) ** 6 - left_out.variances**3).clip(0) ** (1 / 6)
     weights = interpolation(left_out.estimates, stages).T + _STAGE_PULL / len(errors)
-    aim = min(1, _AIM * (1 + 1 / len(errors)))
-    return np.array([np.quantile(needed, aim, weights=w, method="inverted_cdf") for w in weights])
+    aim = min(1, COVERAGE * (1 + 1 / len(errors)))
+    by_stage = [np.quantile(needed, aim, weights=w, method="inverted_cdf") for w in weights]
+    overall = np.quantile(needed, aim, method="inverted_cdf")
+    return np.maximum.accumulate(np.maximum(by_stage, _LEAST_SHARE * overall))
