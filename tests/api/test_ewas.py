@@ -135,6 +135,21 @@ def test_several_matrices_give_what_one_does(study, tmp_path):
     pd.testing.assert_frame_equal(joined.cpgs, ewas(tmp_path).cpgs)
 
 
+def test_a_survival_scan_of_call_tables_needs_no_ages(study, tmp_path):
+    own = study[["time", "event"]].assign(calls=(100 / (1 + 2 ** -study[PROBES[9]])).round())
+    own = own.dropna()[:60]
+    for name, calls in own["calls"].items():
+        row = f"chr6\t11044644\t11044644\t{calls}\t{calls:.0f}\t{100 - calls:.0f}\n"
+        (tmp_path / f"{name}.cov").write_text(row)
+    (tmp_path / "panel.bed").write_text("chr6\t11044600\t11044700\n")
+    own[["time", "event"]].assign(path=own.index + ".cov").to_csv(tmp_path / "t.csv")
+    options = {"outcome": "survival", "values": "beta", "genome": "hg38"}
+    found = seqclock.ewas(samples=tmp_path / "t.csv", panel=tmp_path / "panel.bed", **options)
+    theirs = CoxPHFitter().fit(own, "time", "event").summary.loc["calls"]
+    assert found.cpgs["feature"].tolist() == ["cg16867657"]
+    assert found.cpgs["z"][0] == pytest.approx(theirs["z"], rel=1e-3)
+
+
 def test_enrichment_and_fdr_match_scipy():
     rng = np.random.default_rng(0)
     genes = [f"G{number}" for number in range(3000)]
