@@ -36,7 +36,7 @@ from seqclock.training.cohort import Cohort
 Rows = Iterator[dict[str, object]]
 View = Callable[[Observations, np.random.Generator], Observations]
 
-DRAWS = 3
+DRAWS = 20
 MAJORITY = 18
 FAULTY_DONORS = 100
 
@@ -87,7 +87,7 @@ def seeded() -> np.random.Generator:
 
 
 def repeated(cohort: Cohort) -> Cohort:
-    """One draw of reads moves a median by as much as the differences of interest."""
+    """One draw of reads moves a median by 0.1 to 0.4 years."""
     return cohort.take(np.tile(np.arange(len(cohort.ages)), DRAWS))
 
 
@@ -157,9 +157,8 @@ def limits(data: Path, work: Path) -> Rows:
 def harder(data: Path, work: Path) -> Rows:
     """Test adults on another platform, and with few molecules."""
     clock, test = held_out(data, work)
-    adults = test.take(test.ages >= ADULT_AGE)
+    donors = repeated(test.take(test.ages >= ADULT_AGE))
     for name, view in HARDER_VIEWS.items():
-        donors = repeated(adults) if "platform" in name else adults
         estimates = clock.estimate(view(donors.observations, seeded()))
         yield {"Data": name, **figures(predictions(estimates, donors.ages))}
 
