@@ -89,7 +89,7 @@ def plot(scored: pd.DataFrame, donors: int) -> Figure:
         for depth, count in by_depth.size().items():
             if count < 0.9 * donors:
                 at, note = (depth, by_depth.median()[depth]), f"{donors - count} withheld"
-                axes.annotate(note, at, (-20, -22), textcoords="offset points", color=colour)
+                axes.annotate(note, at, (-12, -22), textcoords="offset points", color=colour)
     depths, _, alone, pooled = zip(*PUBLISHED, strict=True)
     for found, fill, how in ((alone, "white", "without"), (pooled, "black", "with")):
         label = f"GP-age as published, real genomes, {how} neighbours"
