@@ -11,6 +11,7 @@ from seqclock.clocks import store
 from seqclock.clocks.catalogue import clock_path, load_clock
 from seqclock.clocks.store import read_clock, save_clock
 from seqclock.errors import InputError, UsageError
+from seqclock.observations import Observations
 
 STORED = Path(__file__).parent / "expected"
 
@@ -49,6 +50,14 @@ def test_a_file_of_version_1_still_opens():
     clock = read_clock(STORED / "version1.clock")
     (estimate,) = clock.estimate(small.sample(clock, 0.4))
     assert (estimate.value, estimate.upper) == pytest.approx((40, 45.879892))
+
+
+def test_a_counts_clock_of_version_1_still_opens():
+    # Fitted on `planted_cohorts.ageing`: four sites gain 0.005 a year from 0.3, and eight stay.
+    clock = read_clock(STORED / "version1.counts.clock")
+    level = np.array([[0.3 + 0.005 * 40] * 4 + [0.3] * 8])
+    (estimate,) = clock.estimate(Observations.exact(["a"], clock.features, level))
+    assert estimate.value == pytest.approx(40, abs=1)
 
 
 @pytest.mark.parametrize(
