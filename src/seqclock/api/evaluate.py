@@ -16,7 +16,7 @@ from seqclock.api.observe import pooling_of
 from seqclock.clocks.base import Clock
 from seqclock.clocks.catalogue import load_clock
 from seqclock.errors import UsageError
-from seqclock.files import PathArg, as_paths, check_folder, listed, write_table
+from seqclock.files import PathArg, as_paths, check_folder, listed, write_tables
 from seqclock.training.accuracy import accuracy_by, accuracy_by_age
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import Folds, stratified_folds, study_folds
@@ -162,7 +162,6 @@ def _conclude(
     if folder:
         from seqclock.training.accuracy_plots import write_plots
 
-        for name in _TABLES:
-            write_table(getattr(evaluation, name), folder / f"{name}.tsv")
+        write_tables({name: getattr(evaluation, name) for name in _TABLES}, folder)
         write_plots(ages, folder)
     return evaluation

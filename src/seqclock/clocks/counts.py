@@ -11,13 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from seqclock.clocks.base import Clock, Estimate, Posterior
-from seqclock.clocks.levels import UNCALIBRATED, Z95, require, withheld
+from seqclock.clocks.levels import COVERAGE, UNCALIBRATED, Z95, require, withheld
 from seqclock.clocks.likelihood import PANEL_SITES, Evidence, Likelihood, age_likelihood, quantile
 from seqclock.clocks.misfit import misfit
 from seqclock.clocks.population import Population, interpolation
 from seqclock.observations import Floats, Observations
-
-COVERAGE = 0.95
 
 # The prior is flat, but for the rarity of the very old: it halves by this age, over some decades.
 _LIFESPAN, _LIFESPAN_SPREAD = 78.0, 8.0
@@ -50,7 +48,8 @@ class CountsClock(Clock):
 
     def level_sd(self, ages: ArrayLike) -> Floats:
         """Ages x features: how far donors lie from `mean_levels`."""
-        return np.sqrt(interpolation(ages, self.population.stages) @ self._variance)
+        population = self.population
+        return np.sqrt(interpolation(ages, population.stages) @ population.variance_by_stage)
 
     def draw_levels(self, age: float, rng: np.random.Generator) -> Floats:
         """An imagined donor's level at each feature."""
@@ -94,10 +93,6 @@ class CountsClock(Clock):
             yield Evidence(
                 sites, level[sites].clip(0, 1).astype(float), molecules[sites].astype(float)
             )
-
-    @cached_property
-    def _variance(self) -> Floats:
-        return self.population.variance_by_stage()
 
     @cached_property
     def _prior(self) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from seqclock.clocks.base import Clock, Estimate, Status
 from seqclock.observations import Floats, Observations
 
-Z95 = 1.959964
+COVERAGE, Z95 = 0.95, 1.959964
 MIN_SITES_PERCENT = 80
 MAX_READ_ERROR = 20.0  # years; the interval then spans a lifetime
 UNCALIBRATED = "fitted on arrays: reads may carry an offset, which `calibrate` measures"

@@ -104,7 +104,7 @@ class _Fit:
     curves: Floats
     loadings: Floats
     redundancy: Floats
-    probability: Floats
+    stage: Floats  # the weight of each stage of life
     expected: Floats
     distortion_variance: Floats
     shift: float = USUAL_SHIFT
@@ -121,7 +121,7 @@ class _Fit:
             curves,
             population.loadings[sites],
             population.redundancy(sites),
-            flat,
+            flat @ population.stage_of_age,
             (curves @ (flat @ population.basis)).clip(EDGE, 1 - EDGE),
             np.ones(len(_DISTORTIONS)),
         )
@@ -129,17 +129,16 @@ class _Fit:
     def scatter(self) -> tuple[Floats, Floats, Floats]:
         """The factors' covariance, the sites' own variance, and the reads' variance."""
         population = self.population
-        stage = self.probability @ population.stage_of_age
-        own = (stage @ population.own_variance)[self.evidence.sites]
+        own = (self.stage @ population.own_variance)[self.evidence.sites]
         # From the expected level: weights that followed a site's own reads would be biased.
         reads = self.expected * (1 - self.expected) / self.evidence.molecules
-        return np.tensordot(stage, population.factor_covariance, 1), own, reads
+        return np.tensordot(self.stage, population.factor_covariance, 1), own, reads
 
     def solve(self) -> _Solution:
         population, basis, sites = self.population, self.population.basis, self.evidence.sites
         covariance, own, reads = self.scatter()
         platform = (self.shift * level_per_logit(self.expected)) ** 2
-        weakness = (self.probability @ population.stage_of_age @ population.weakness)[sites]
+        weakness = (self.stage @ population.weakness)[sites]
         ridge = _RIDGE * weakness * np.sqrt(len(sites) / _RIDGE_SITES)
         noise = (own * (self.redundancy + ridge) + platform) * self.oddness + reads
         factors = np.column_stack(
@@ -188,7 +187,7 @@ class _Fit:
         surprise = (self.evidence.level - solution.fitted) / (1 - leverage)
         doubt = likelihood.noise * leverage / (1 - leverage)
 
-        self.probability = likelihood.probability
+        self.stage = likelihood.probability @ self.population.stage_of_age
         self.expected = solution.fitted.clip(EDGE, 1 - EDGE)
         _, own, reads = self.scatter()
         per_shift = level_per_logit(self.expected) ** 2

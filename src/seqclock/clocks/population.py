@@ -67,7 +67,7 @@ class Population:
     def weakness(self) -> Floats:
         """Stages x sites: 1 for a site that follows age as most do, 100 for one that is level."""
         change = np.array([self.curves @ self.slope(stage) for stage in self.stages])
-        strength = np.abs(change) / np.sqrt(self.variance_by_stage())
+        strength = np.abs(change) / np.sqrt(self.variance_by_stage)
         usual = np.median(strength, axis=1, keepdims=True).clip(1e-12)
         return (0.1 + 0.9 * strength / usual) ** -2
 
@@ -84,6 +84,7 @@ class Population:
         row = min(int(self.row(age)), len(self.ages) - 2)
         return (self.basis[row + 1] - self.basis[row]) / (self.ages[1] - self.ages[0])
 
+    @cached_property
     def variance_by_stage(self) -> Floats:
         """Stages x sites: the whole variance between donors."""
         shared = (self.loadings @ self.factor_covariance * self.loadings).sum(axis=-1)

@@ -12,9 +12,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from seqclock.clocks.levels import COVERAGE
 from seqclock.files import atomic_path
 from seqclock.training.accuracy import DECADE, accuracy_by, accuracy_by_age
-from seqclock.training.intervals import COVERAGE
 from seqclock.training.predictions import AS_MEASURED
 
 PLOT_STYLE: dict[Any, Any] = {

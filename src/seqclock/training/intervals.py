@@ -8,13 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from seqclock.clocks.levels import LevelClock
+from seqclock.clocks.levels import COVERAGE, LevelClock
 from seqclock.errors import SeqclockError
 from seqclock.observations import Floats
 from seqclock.training.cohort import Cohort, Mask
 from seqclock.training.folds import Folds, splits
-
-COVERAGE = 0.95
 
 _DONORS_PER_KNOT = 60
 _MOST_KNOTS = 10

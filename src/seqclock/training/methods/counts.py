@@ -9,8 +9,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from seqclock.clocks.base import ClockInfo
-from seqclock.clocks.counts import COVERAGE, CountsClock
-from seqclock.clocks.levels import Z95
+from seqclock.clocks.counts import CountsClock
+from seqclock.clocks.levels import COVERAGE, Z95
 from seqclock.clocks.likelihood import age_likelihood
 from seqclock.clocks.population import interpolation
 from seqclock.errors import SeqclockError
